@@ -1,0 +1,1 @@
+"""Changes live Slurm clusters safely."""

@@ -1,0 +1,207 @@
+"""The verbs that steps use. The real cluster and the simulator both provide them.
+
+Every call is bounded in time. A failure is a `Fault`, or a `PassingFault` where another try may
+work; after a timeout the effect is unknown. A call that returns proves nothing: read back.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Literal, Protocol
+
+from slurmroll.findings import Finding
+from slurmroll.revision import Mount
+
+
+class Clock(Protocol):
+    def now(self) -> float:
+        """Seconds since the epoch."""
+
+    def sleep(self, seconds: float) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class FileState:
+    content: str
+    owner: str | None
+    group: str | None
+    mode: int
+
+
+class Files(Protocol):
+    def read(self, path: str) -> FileState | None: ...
+
+    def write(self, path: str, state: FileState) -> None:
+        """Replace the file atomically and durably, making its directories."""
+
+    def remove(self, path: str) -> None:
+        """Remove the file durably, if it is there."""
+
+
+@dataclass(frozen=True, slots=True)
+class ServiceStatus:
+    # "stopped" is deliberate; "failed" means that it exited by itself or could not start.
+    state: Literal["running", "stopping", "stopped", "failed"]
+    instance: str = ""  # differs after every start
+
+
+class Service(Protocol):
+    def status(self) -> ServiceStatus: ...
+
+    def start(self) -> None:
+        """Ask for a start without waiting for readiness. Harmless if it runs."""
+
+    def stop(self) -> None:
+        """Stop it cleanly and wait for it to exit. Harmless if it is stopped."""
+
+    def recent_output(self) -> str:
+        """Its last lines of output, to explain a failed start. Never raises."""
+
+
+@dataclass(frozen=True, slots=True)
+class NodeState:
+    """Nodes that are alike share one of these."""
+
+    # Slurm's base state and flags in lower case: idle, mixed, allocated, down, cloud, drain,
+    # completing, power_down (requested), powering_down, powered_down, powering_up, reserved...
+    flags: frozenset[str]
+    cpus: int
+    reason: str = ""
+
+
+class NodeCommand(StrEnum):
+    DRAIN = "DRAIN"
+    UNDRAIN = "UNDRAIN"
+    POWER_UP = "POWER_UP"
+    POWER_DOWN_ASAP = "POWER_DOWN_ASAP"
+    POWER_DOWN_FORCE = "POWER_DOWN_FORCE"
+
+
+@dataclass(frozen=True, slots=True)
+class Partition:
+    state: str  # UP, DOWN, DRAIN or INACTIVE
+    nodes: str  # host list
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """A job that has not ended."""
+
+    id: str
+    user: str
+    name: str
+    state: str  # PENDING, RUNNING, CONFIGURING, COMPLETING, SUSPENDED...
+    partitions: tuple[str, ...]
+    nodes: str = ""  # host list that it holds
+    required_nodes: str = ""  # host list that it asked for by name
+
+
+@dataclass(frozen=True, slots=True)
+class Reservation:
+    nodes: str  # host list
+    partition: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class LiveConfig:
+    # Whether the controller runs the slurm.conf on disk, includes and comments too.
+    matches_disk: bool
+    version: tuple[int, int]
+    settings: Mapping[str, str]  # as `scontrol show config` prints them, by lower-case key
+
+
+class Slurm(Protocol):
+    def ping(self) -> bool:
+        """Whether the controller answers. Quick when it is stopped, and never raises."""
+
+    def installed_version(self) -> tuple[int, int]:
+        """Works while the controller is away."""
+
+    def live_config(self) -> LiveConfig: ...
+
+    def nodes(self) -> Mapping[str, NodeState]:
+        """Every visible node, in a partition or not. 22.05 can hide powered-down cloud nodes."""
+
+    def boot_times(self, nodes: Collection[str]) -> Mapping[str, float | None]:
+        """None until a node has registered with this run of the controller."""
+
+    def partitions(self) -> Mapping[str, Partition]: ...
+
+    def jobs(self) -> Sequence[Job]: ...
+
+    def reservations(self) -> Mapping[str, Reservation]: ...
+
+    def update_nodes(self, nodes: Collection[str], command: NodeCommand, reason: str = "") -> None:
+        """No nodes means no call."""
+
+    def set_partition_state(self, partition: str, state: str) -> None: ...
+
+    def fence(self, name: str, nodes: Collection[str]) -> None:
+        """Make the reservation `name` hold just these nodes, so that no job starts on them.
+
+        Running jobs and other reservations are not disturbed.
+        """
+
+    def unfence(self, name: str) -> None:
+        """Delete the reservation, if it is there."""
+
+    def cancel_jobs(self, job_ids: Collection[str]) -> None: ...
+
+    def reconfigure(self) -> None: ...
+
+
+class Fleet(Protocol):
+    def status(self) -> str:
+        """RUNNING, STOPPED, PROTECTED or a state in between; RUNNING where none is offered."""
+
+    def last_heartbeat(self) -> float | None:
+        """When clustermgtd last finished a loop. None without a heartbeat file."""
+
+
+class Mounts(Protocol):
+    def mounted(self) -> Mapping[str, Mount]:
+        """By directory, as the kernel reports them: EFS shows as nfs4, for one."""
+
+    def persisted(self) -> Mapping[str, Mount]:
+        """Every fstab entry, by directory."""
+
+    def mount(self, mount: Mount) -> None:
+        """Make the directory and mount. A second call stacks a second mount."""
+
+    def unmount(self, directory: str) -> None:
+        """Never forced or lazy: a busy mount is a fault. Deletes nothing."""
+
+    def persist(self, mount: Mount) -> None:
+        """Add or replace our own marked fstab line."""
+
+    def forget(self, directory: str) -> None:
+        """Drop our own marked fstab line, if there is one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Rehearsal:
+    # Errors refuse the update. `file` and `line` name the candidate's file at its live path,
+    # where known; `path` holds the Slurm key at fault, where known.
+    findings: Sequence[Finding] = field(default_factory=tuple)
+    # Whether a scratch controller loaded the files. If not, a finding says why.
+    complete: bool = True
+
+
+class Cluster(Protocol):
+    @property
+    def clock(self) -> Clock: ...
+    @property
+    def files(self) -> Files: ...
+    @property
+    def slurm(self) -> Slurm: ...
+    @property
+    def slurmctld(self) -> Service: ...
+    @property
+    def clustermgtd(self) -> Service | None: ...
+    @property
+    def fleet(self) -> Fleet: ...
+    @property
+    def mounts(self) -> Mounts: ...
+
+    def rehearse(self, changes: Mapping[str, str | None]) -> Rehearsal:
+        """Try the live files with these replaced (None: removed). Nothing live changes."""

@@ -1,0 +1,1 @@
+"""Each dialect turns one kind of input into a revision."""

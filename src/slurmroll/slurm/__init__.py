@@ -1,0 +1,1 @@
+"""Slurm's own languages: host lists and configuration files."""

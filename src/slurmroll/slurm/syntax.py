@@ -1,0 +1,95 @@
+"""The syntax that slurm.conf, gres.conf and their like share."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from slurmroll.errors import Refused
+from slurmroll.findings import Finding
+
+Reader = Callable[[str], str | None]
+
+MAX_INCLUDE_DEPTH = 16
+
+_BEFORE_COMMENT = re.compile(r"(?:[^#\\]+|\\.?)*")
+_ESCAPE = re.compile(r"\\(.)")
+_INCLUDE = re.compile(r"include\s+(\S+)", re.IGNORECASE)
+_PAIR = re.compile(r'\s*([A-Za-z0-9_.]+)\s*([-*+/]?)=\s*(?:"([^"]*)"(?=\s|$)|(\S*))')
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    path: str
+    number: int
+    pairs: tuple[tuple[str, str], ...]  # keys as written
+
+    @property
+    def kind(self) -> str:
+        return self.pairs[0][0].lower()
+
+    def refusal(self, code: str, message: str) -> Refused:
+        return _refusal(code, message, self.path, self.number)
+
+
+def logical_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Lines with continuations joined and without comments, each with its first line number."""
+    start, joined = 0, ""
+    for number, physical in enumerate([*text.split("\n"), ""], 1):
+        start = start or number
+        match = _BEFORE_COMMENT.match(physical)
+        code = match[0].rstrip() if match else ""
+        if (len(code) - len(code.rstrip("\\"))) % 2:
+            joined += code[:-1]
+            continue
+        if line := _ESCAPE.sub(r"\1", joined + code).strip():
+            yield start, line
+        start, joined = 0, ""
+
+
+def included_path(line: str, top: str) -> str | None:
+    """The file that a logical line includes. Relative names start from the top file's folder."""
+    match = _INCLUDE.fullmatch(line)
+    return posixpath.normpath(posixpath.join(posixpath.dirname(top), match[1])) if match else None
+
+
+def read_lines(top: str, read: Reader) -> tuple[list[Line], list[str]]:
+    """The lines of a file with its includes in place, and the path of every file read."""
+    lines: list[Line] = []
+    paths: list[str] = []
+
+    def visit(path: str, text: str, depth: int) -> None:
+        paths.append(path)
+        for number, line in logical_lines(text):
+            included = included_path(line, top)
+            if included is None:
+                lines.append(Line(path, number, _pairs(line, path, number)))
+            elif depth >= MAX_INCLUDE_DEPTH:
+                raise _refusal("include_loop", f"{included} includes itself", path, number)
+            elif (content := read(included)) is None:
+                raise _refusal("include_missing", f"{included} does not exist", path, number)
+            else:
+                visit(included, content, depth + 1)
+
+    content = read(top)
+    if content is None:
+        raise _refusal("slurm_conf_missing", "does not exist", top, None)
+    visit(top, content, 0)
+    return lines, paths
+
+
+def _pairs(line: str, path: str, number: int) -> tuple[tuple[str, str], ...]:
+    pairs = []
+    position = 0
+    while position < len(line):
+        match = _PAIR.match(line, position)
+        if not match:
+            word = line[position:].split()[0]
+            raise _refusal("slurm_syntax", f"expected Key=Value, found {word!r}", path, number)
+        pairs.append((match[1], match[4] if match[3] is None else match[3]))
+        position = match.end()
+    return tuple(pairs)
+
+
+def _refusal(code: str, message: str, path: str, number: int | None) -> Refused:
+    return Refused.because([Finding(code=code, message=message, file=path, line=number)])

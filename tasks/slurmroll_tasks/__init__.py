@@ -1,0 +1,1 @@
+"""One module per step of an update, and the Celery wrapper that they share."""

@@ -1,0 +1,1 @@
+"""Which steps run in what order, their dispatch and their recovery."""

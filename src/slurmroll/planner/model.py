@@ -1,0 +1,105 @@
+"""A plan, in the operator's terms. It holds no secret, and is kept in Redis."""
+
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import Field
+
+from slurmroll.findings import Finding, has_errors
+from slurmroll.frozen import Frozen
+from slurmroll.revision import Mount, Strategy
+from slurmroll.updates.names import Step
+
+
+class Reload(StrEnum):
+    NONE = "none"
+    RECONFIGURE = "reconfigure"
+    RESTART = "restart"
+
+
+class Controller(StrEnum):
+    CURRENT = "current"  # runs the files on disk
+    STALE = "stale"
+    DOWN = "down"
+
+
+class FileChange(Frozen):
+    path: str
+    action: Literal["create", "update", "delete"]
+    diff: str
+    hand_edited: bool = False
+
+
+class NodeChanges(Frozen):
+    """Host lists."""
+
+    added: str = ""
+    removed: str = ""
+    reshaped: str = ""  # other CPUs or GPUs: Slurm ends their jobs as if they were removed
+    replaced: str = ""  # those that run are replaced after the commit
+
+
+class PartitionChanges(Frozen):
+    added: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+
+
+class JobHit(Frozen):
+    id: str
+    user: str
+    name: str
+    state: str
+    why: str
+    # blocks: it would die, without consent. waited_for: the update waits for it.
+    # finishes: its node is replaced after it. killed: it dies, with consent.
+    effect: Literal["blocks", "waited_for", "finishes", "killed"]
+
+
+class StepPreview(Frozen):
+    name: Step
+    actions: tuple[str, ...] = ()
+    note: str = ""  # why there is nothing to do, or what it would wait for
+
+
+class Plan(Frozen):
+    cluster: str
+    base_revision: int
+    revision: int  # equal to the base if there is nothing new to record
+    strategy: Strategy
+    changes: tuple[str, ...] = ()
+    files: tuple[FileChange, ...] = ()
+    mounts: tuple[Mount, ...] = ()
+    nodes: NodeChanges = Field(default_factory=NodeChanges)
+    partitions: PartitionChanges = Field(default_factory=PartitionChanges)
+    jobs: tuple[JobHit, ...] = ()
+    controller: Controller = Controller.CURRENT
+    reload: Reload = Reload.NONE
+    reload_reason: str = ""
+    rehearsal: Literal["not needed", "off", "passed", "partial", "failed"] = "not needed"
+    findings: tuple[Finding, ...] = ()
+    steps: tuple[StepPreview, ...] = ()
+
+    @property
+    def allowed(self) -> bool:
+        return not has_errors(self.findings)
+
+    @property
+    def disturbs_slurm(self) -> bool:
+        return self.reload is not Reload.NONE or bool(self.nodes.replaced)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.changes or self.files or self.mounts or self.disturbs_slurm)
+
+
+class Drift(Frozen):
+    """How the cluster differs from its live revision."""
+
+    cluster: str
+    revision: int
+    files: tuple[FileChange, ...] = ()  # each diff leads from the revision to the disk
+    differences: tuple[str, ...] = ()  # the controller and the mounts
+
+    @property
+    def is_clean(self) -> bool:
+        return not (self.files or self.differences)

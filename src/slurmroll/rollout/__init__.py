@@ -1,0 +1,1 @@
+"""The replacement of outdated nodes, which takes as long as their jobs do."""

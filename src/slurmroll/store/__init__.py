@@ -1,0 +1,1 @@
+"""What Redis holds: requests, their order, and the state of each step."""

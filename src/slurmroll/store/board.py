@@ -1,0 +1,94 @@
+"""What Redis says about a cluster as a whole: its worker, its pause, and the journal's mirror."""
+
+import time
+from collections.abc import Iterable
+
+from slurmroll.revision import Inputs
+from slurmroll.store import reading
+from slurmroll.store.connection import Connection
+from slurmroll.store.keys import CLUSTERS, FORMAT, Keys
+from slurmroll.updates.status import Facts, HistoryEntry, Live, Pause, RolloutStatus
+
+LEASE_SECONDS = 15
+
+_CLAIM = """
+local holder = redis.call('GET', KEYS[1]) or ARGV[1]
+if holder == ARGV[1] then
+    redis.call('SET', KEYS[1], holder, 'EX', ARGV[2])
+    redis.call('HSETNX', KEYS[2], ARGV[3], ARGV[4])
+end
+return holder
+"""
+
+
+class Board:
+    def __init__(self, redis: Connection, cluster: str) -> None:
+        self._redis = redis
+        self._cluster = cluster
+        self._keys = Keys.of(cluster)
+        self._claim = redis.register_script(_CLAIM)
+
+    def claim(self, owner: str) -> str:
+        """Take or renew the lease, and make the cluster known. Returns whoever holds the lease."""
+        holder: str = self._claim(
+            keys=[self._keys.owner, CLUSTERS], args=[owner, LEASE_SECONDS, self._cluster, FORMAT]
+        )
+        return holder
+
+    def release(self, owner: str) -> None:
+        if self._redis.get(self._keys.owner) == owner:
+            self._redis.delete(self._keys.owner)
+
+    def live(self) -> Live:
+        return Live.model_validate(reading.live(self._redis, self._cluster))
+
+    def pause(self, pause: Pause) -> None:
+        self._redis.set(self._keys.paused, pause.model_dump_json())
+
+    def resume(self) -> None:
+        self._redis.pipeline().delete(self._keys.paused).rpush(self._keys.wake, "").execute()
+
+    def sleep(self, seconds: float) -> str:
+        """Until something needs the worker. Returns the ticket of a question, if it is that."""
+        woken = self._redis.blpop([self._keys.wake], seconds)
+        return woken[1] if woken else ""
+
+    def publish_facts(self, facts: Facts) -> None:
+        # Scored by time, so that a slow observer cannot overwrite a newer look.
+        key, batch = self._keys.facts, self._redis.pipeline()
+        batch.zremrangebyscore(key, time.time() + 1, "+inf")  # left by a clock that was set back
+        batch.zadd(key, {facts.model_dump_json(): facts.observed_at.timestamp()})
+        batch.zremrangebyrank(key, 0, -2).execute()
+
+    def mirrored_revisions(self) -> set[int]:
+        return set(map(int, self._redis.hkeys(self._keys.history)))
+
+    def mirror_revisions(
+        self, added: Iterable[tuple[HistoryEntry, Inputs | None]], dropped: Iterable[int]
+    ) -> None:
+        keys, batch = self._keys, self._redis.pipeline()
+        for entry, inputs in added:
+            batch.hset(keys.history, entry.revision, entry.model_dump_json())
+            if inputs:
+                batch.hset(keys.inputs, entry.revision, inputs.model_dump_json())
+        for number in dropped:
+            batch.hdel(keys.history, number).hdel(keys.inputs, number)
+        batch.execute()
+
+    def history(self) -> list[HistoryEntry]:
+        entries = map(HistoryEntry.model_validate_json, self._redis.hvals(self._keys.history))
+        return sorted(entries, key=lambda entry: entry.revision)
+
+    def inputs(self, revision: int) -> Inputs | None:
+        text = self._redis.hget(self._keys.inputs, revision)
+        return Inputs.model_validate_json(text) if text else None
+
+    def mirror_rollout(self, update_id: str, status: RolloutStatus) -> None:
+        batch = self._redis.pipeline()
+        batch.hset(self._keys.rollouts, update_id, status.model_dump_json())
+        event = {"id": update_id, "rollout": status.state}
+        batch.xadd(self._keys.events, event, maxlen=1000).execute()
+
+    def mirrored_rollout(self, update_id: str) -> RolloutStatus | None:
+        text = self._redis.hget(self._keys.rollouts, update_id)
+        return RolloutStatus.model_validate_json(text) if text else None

@@ -1,0 +1,56 @@
+"""Where things are in Redis. All that belongs to a cluster starts with its queue's name."""
+
+from dataclasses import dataclass
+
+FORMAT = 1
+
+CLUSTERS = "slurmroll:clusters"  # hash: name -> the format of its keys
+UPDATE_IDS = "slurmroll:ids"  # hash: update id -> cluster
+
+
+def task_alias(task_id: str) -> str:
+    """Holds the id of the update that a public task concerned."""
+    return f"slurmroll:task:{task_id}"
+
+
+def queue_name(cluster: str) -> str:
+    return f"slurmroll.{cluster}"
+
+
+@dataclass(frozen=True)
+class Keys:
+    active: str  # the id of the update that runs
+    queue: str  # sorted set of ids, in order of arrival
+    urgent: str  # those of the queue that a pause does not hold
+    parked: str  # set of ids that wait outside the queue
+    finished: str  # list of ids, oldest first, for retention
+    updates: str  # sorted set of every id
+    sequence: str
+    events: str  # stream with an entry for each change
+    wake: str  # list on which the reconciler sleeps
+    owner: str  # the worker's lease
+    paused: str
+    facts: str  # sorted set with one member, scored by the time of observation
+    history: str  # hash: revision -> its entry, mirrored from the journal
+    inputs: str  # hash: revision -> its inputs, likewise
+    rollouts: str  # hash: update id -> its rollout's status, likewise
+    prefix: str
+
+    @classmethod
+    def of(cls, cluster: str) -> "Keys":
+        prefix = f"{queue_name(cluster)}:"
+        names = (name for name in cls.__dataclass_fields__ if name != "prefix")
+        return cls(prefix=prefix, **{name: prefix + name for name in names})
+
+    def update(self, update_id: str) -> str:
+        """Hash of version, record, request, digest and plan."""
+        return f"{self.prefix}update:{update_id}"
+
+    def log(self, update_id: str) -> str:
+        return f"{self.prefix}log:{update_id}"
+
+    def question(self, ticket: str) -> str:
+        return f"{self.prefix}question:{ticket}"
+
+    def answer(self, ticket: str) -> str:
+        return f"{self.prefix}answer:{ticket}"

@@ -1,0 +1,58 @@
+-- Writes one record if nobody else has since it was read, and keeps every index in step with it.
+local update, log, active, queue, urgent, parked, finished, updates, sequence, events, wake,
+    owner, paused, ids = unpack(KEYS)
+local change = cjson.decode(ARGV[1])
+local id = change.id
+
+local version, was = unpack(redis.call('HMGET', update, 'version', 'place'))
+if tonumber(version or 0) ~= change.version then return 'changed' end
+if change.owner and (redis.call('GET', owner) or change.owner) ~= change.owner then
+    return 'not_owner'
+end
+local running = redis.call('GET', active)
+if change.place == 'active' and running and running ~= id then return 'busy' end
+
+if not version then
+    redis.call('HSETNX', ids, id, change.cluster)
+    if redis.call('HGET', ids, id) ~= change.cluster then return 'taken' end
+    redis.call('ZADD', updates, redis.call('INCR', sequence), id)
+end
+redis.call('HSET', update, 'version', change.version + 1, 'place', change.place, unpack(ARGV, 2))
+
+if was ~= change.place then
+    if was == 'queued' then
+        redis.call('ZREM', queue, id)
+        redis.call('ZREM', urgent, id)
+    elseif was == 'active' then
+        redis.call('DEL', active)
+    elseif was == 'parked' then
+        redis.call('SREM', parked, id)
+    elseif was == 'finished' then
+        redis.call('LREM', finished, -1, id)
+    end
+    if change.place == 'queued' then
+        local position = redis.call('INCR', sequence)
+        redis.call('ZADD', queue, position, id)
+        if change.urgent then redis.call('ZADD', urgent, position, id) end
+    elseif change.place == 'active' then
+        redis.call('SET', active, id)
+    elseif change.place == 'parked' then
+        redis.call('SADD', parked, id)
+    else
+        redis.call('RPUSH', finished, id)
+    end
+end
+
+if change.pause then
+    redis.call('SET', paused, change.pause, 'NX')
+elseif change.lift_automatic_pause then
+    local pause = redis.call('GET', paused)
+    if pause and cjson.decode(pause).automatic then redis.call('DEL', paused) end
+end
+if #change.log > 0 then
+    redis.call('RPUSH', log, unpack(change.log))
+    redis.call('LTRIM', log, -1000, -1)
+end
+redis.call('XADD', events, 'MAXLEN', '~', 1000, '*', 'id', id, 'state', change.state)
+if change.wake and redis.call('LLEN', wake) == 0 then redis.call('RPUSH', wake, '') end
+return 'saved'

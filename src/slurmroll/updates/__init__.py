@@ -1,0 +1,1 @@
+"""An update as it is requested, recorded and reported."""

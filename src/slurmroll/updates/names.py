@@ -1,0 +1,64 @@
+"""The names of steps and states. Free of pydantic, so that `slurmroll status` starts quickly."""
+
+from enum import StrEnum
+
+
+class Step(StrEnum):
+    PREPARE = "prepare"
+    VACATE = "vacate"
+    STOP_CLUSTERMGTD = "stop-clustermgtd"
+    MOUNT_STORAGE = "mount-storage"
+    REPLACE_NODES = "replace-nodes"
+    GENERATE_CONFIGS = "generate-configs"
+    RESTART_SLURMCTLD = "restart-slurmctld"
+    RECONFIGURE = "reconfigure"
+    COMMIT = "commit"
+    UNDO = "undo"
+    START_CLUSTERMGTD = "start-clustermgtd"
+    FINISH = "finish"
+
+
+CHAIN = tuple(step for step in Step if step is not Step.UNDO)
+UP_TO_COMMIT = CHAIN[: CHAIN.index(Step.COMMIT) + 1]
+WAY_BACK = (Step.UNDO, Step.START_CLUSTERMGTD)
+
+
+class State(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    WAITING = "waiting"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    REFUSED = "refused"
+    CANCELLED = "cancelled"
+
+
+FINAL_STATES = frozenset({State.SUCCEEDED, State.FAILED, State.REFUSED, State.CANCELLED})
+
+
+class Outcome(StrEnum):
+    APPLIED = "applied"
+    UNCHANGED = "unchanged"
+    RESTORED = "restored"
+    NEEDS_ATTENTION = "needs_attention"
+
+
+class StepState(StrEnum):
+    PENDING = "pending"
+    RUNNING = "running"
+    RETRYING = "retrying"
+    SUCCEEDED = "succeeded"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+    UNDONE = "undone"
+
+
+ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._:-]{0,127}$"
+
+
+def step_task_id(update_id: str, step: Step, dispatch: int) -> str:
+    return f"{update_id}@{step}.{dispatch}"
+
+
+def update_id_in(task_or_update_id: str) -> str:
+    return task_or_update_id.partition("@")[0]

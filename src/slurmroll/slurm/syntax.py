@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from slurmroll.errors import Refused
@@ -12,10 +12,11 @@ Reader = Callable[[str], str | None]
 
 MAX_INCLUDE_DEPTH = 16
 
+_SPACE = " \t\n\r\v\f"  # to Slurm, a no-break space is part of a word
 _BEFORE_COMMENT = re.compile(r"(?:[^#\\]+|\\.?)*")
 _ESCAPE = re.compile(r"\\(.)")
-_INCLUDE = re.compile(r"include\s+(\S+)", re.IGNORECASE)
-_PAIR = re.compile(r'\s*([A-Za-z0-9_.]+)\s*([-*+/]?)=\s*(?:"([^"]*)"(?=\s|$)|(\S*))')
+_INCLUDE = re.compile(r"include\s+(\S+)", re.IGNORECASE | re.ASCII)
+_PAIR = re.compile(r'\s*([A-Za-z0-9_.]+)\s*([-*+/]?)=\s*(?:"([^"]*)"(?=\s|$)|(\S*))', re.ASCII)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,11 +39,11 @@ def logical_lines(text: str) -> Iterator[tuple[int, str]]:
     for number, physical in enumerate([*text.split("\n"), ""], 1):
         start = start or number
         match = _BEFORE_COMMENT.match(physical)
-        code = match[0].rstrip() if match else ""
+        code = match[0].rstrip(_SPACE) if match else ""
         if (len(code) - len(code.rstrip("\\"))) % 2:
             joined += code[:-1]
             continue
-        if line := _ESCAPE.sub(r"\1", joined + code).strip():
+        if line := _ESCAPE.sub(r"\1", joined + code).strip(_SPACE):
             yield start, line
         start, joined = 0, ""
 
@@ -64,12 +65,14 @@ def read_lines(top: str, read: Reader) -> tuple[list[Line], list[str]]:
             included = included_path(line, top)
             if included is None:
                 lines.append(Line(path, number, _pairs(line, path, number)))
-            elif depth >= MAX_INCLUDE_DEPTH:
+                continue
+            if "%c" in included:
+                included = included.replace("%c", _cluster_name(lines))
+            if depth >= MAX_INCLUDE_DEPTH:
                 raise _refusal("include_loop", f"{included} includes itself", path, number)
-            elif (content := read(included)) is None:
+            if (content := read(included)) is None:
                 raise _refusal("include_missing", f"{included} does not exist", path, number)
-            else:
-                visit(included, content, depth + 1)
+            visit(included, content, depth + 1)
 
     content = read(top)
     if content is None:
@@ -78,13 +81,27 @@ def read_lines(top: str, read: Reader) -> tuple[list[Line], list[str]]:
     return lines, paths
 
 
+def format_pairs(pairs: Iterable[tuple[str, str]]) -> str:
+    """One line that reads back as these pairs."""
+    # A value with a quote in it was read without quotes, so it holds no space.
+    line = " ".join(f"{key}={text}" if '"' in text else f'{key}="{text}"' for key, text in pairs)
+    return line.replace("\\", "\\\\").replace("#", "\\#")
+
+
+def _cluster_name(lines: list[Line]) -> str:
+    names = [text for line in lines for key, text in line.pairs if key.lower() == "clustername"]
+    return names[-1].lower() if names else "%c"
+
+
 def _pairs(line: str, path: str, number: int) -> tuple[tuple[str, str], ...]:
+    if "\0" in line:  # Slurm would stop reading there
+        raise _refusal("slurm_syntax", "the line holds a NUL character", path, number)
     pairs = []
     position = 0
     while position < len(line):
         match = _PAIR.match(line, position)
         if not match:
-            word = line[position:].split()[0]
+            word = line[position:].strip(_SPACE).partition(" ")[0]
             raise _refusal("slurm_syntax", f"expected Key=Value, found {word!r}", path, number)
         pairs.append((match[1], match[4] if match[3] is None else match[3]))
         position = match.end()

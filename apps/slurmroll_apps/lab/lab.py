@@ -1,0 +1,244 @@
+"""The lab's life, and what can be done in it."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from slurmroll import dialects
+from slurmroll.cluster import reports
+from slurmroll.cluster.files import write_atomically
+from slurmroll.cluster.supervisord import SupervisedService
+from slurmroll.errors import Fault, PassingFault, Refused
+from slurmroll.revision import Document, Inputs
+from slurmroll.slurm import hostlist
+from slurmroll_apps.lab import headnode, systemd
+from slurmroll_apps.lab.machine import PROGRAMS, LabProcess, Machine
+from slurmroll_apps.lab.requirements import why_no_lab
+from slurmroll_apps.lab.trixie import trixie_tree
+
+_SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
+_PLAIN_PATH = re.compile(r"[\w/.+@=-]+")
+_NOT_UP = {"down", "powered_down", "powering_up", "not_responding"}
+
+
+class Lab:
+    """A ParallelCluster-like head node in its own namespaces, which end with this process.
+
+    `config` and `instance_types` are the texts that it is created from. `slurm` is "24.11" for
+    Debian 13's Slurm in place of this machine's, and defaults to `SLURMROLL_LAB_SLURM`.
+    """
+
+    def __init__(
+        self,
+        directory: Path,
+        config: str,
+        instance_types: str,
+        *,
+        adopt: bool = True,
+        clustermgtd: bool = True,
+        manager: headnode.Manager = "supervisord",
+        slurm: str | None = None,
+    ) -> None:
+        self.directory = Path(directory).resolve()
+        if not _PLAIN_PATH.fullmatch(str(self.directory)):
+            raise Refused("no_lab", f"Slurm cannot include files from {self.directory}")
+        slurm = slurm or os.environ.get("SLURMROLL_LAB_SLURM") or None
+        if slurm not in (None, "22.05", "24.11"):
+            raise Refused("no_lab", f"the lab has Slurm 22.05 and 24.11, not {slurm}")
+        self.site = headnode.lab_site(self.directory, manager, clustermgtd)
+        self.site_file = self.directory / "site.yaml"
+        self._inputs = Inputs(
+            config=Document(name="cluster-config.yaml", text=config),
+            instance_types=Document(name="instance-types-data.json", text=instance_types),
+        )
+        self._adopt = adopt
+        self._systemd = manager == "systemd"
+        self._trixie = slurm == "24.11"
+        self._machine: Machine | None = None
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def start(self) -> None:
+        """Returns with the static nodes up. After `stop`, it is a reboot of every machine."""
+        if reason := why_no_lab():
+            raise Refused("no_lab", reason)
+        revision = dialects.render(self._inputs, self.site)
+        environment = self._boot_environment()
+        if not self.site_file.exists():
+            cgroup_plugin = "disabled" if self._trixie or _own_slurm() >= (24, 5) else "cgroup/v1"
+            headnode.write_head_node(self.directory, self.site, revision, cgroup_plugin)
+            self._write_fleet_status("RUNNING")
+            if self._adopt:
+                headnode.leave_inputs(self.site, self._inputs)
+        try:
+            self._boot(environment)
+            self._start_daemons(revision.static_nodes)
+        except BaseException:
+            self.stop()
+            raise
+
+    def stop(self) -> None:
+        """Ends every process at once. The directory and its logs stay."""
+        if self._machine:
+            self._machine.stop()
+            self._machine = None
+
+    def wrap(self, argv: Sequence[str | Path], *, cwd: Path | None = None) -> list[str]:
+        """The command that runs `argv` inside, with the caller's environment and directory."""
+        setting = [f"--chdir={cwd or Path.cwd()}", f"SLURM_CONF={self.site.slurm.conf}"]
+        return [*self._running().entry(), "env", *setting, *map(str, argv)]
+
+    def run(self, *argv: str | Path, timeout: float = 60) -> str:
+        """What the command prints. Raises `Fault` if it fails."""
+        done = subprocess.run(
+            self.wrap(argv),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=timeout,
+        )
+        if done.returncode:
+            command, output = shlex.join(map(str, argv)), (done.stdout + done.stderr).strip()
+            raise Fault("lab_failed", f"{command}: {output}", command=command, output=output)
+        return done.stdout
+
+    def spawn(
+        self, argv: Sequence[str | Path], *, cwd: Path | None = None, **options: Any
+    ) -> LabProcess:
+        """Takes the options of `subprocess.Popen`."""
+        return self._running().spawn(self.wrap(argv, cwd=cwd), **options)
+
+    def sbatch(self, *options: str, script: str = "sleep 3600") -> str:
+        common = ("--parsable", "--export=PATH,SLURM_CONF", f"--chdir={self.directory}/jobs")
+        return self.run("sbatch", *common, *options, f"--wrap={script}").strip()
+
+    def job_state(self, job_id: str) -> str:
+        return self.run("squeue", "-h", "--states=all", f"--jobs={job_id}", "-o", "%T").strip()
+
+    def node_flags(self, node: str) -> frozenset[str]:
+        return reports.nodes(self.run("scontrol", "show", "node", node))[node].flags
+
+    def slurmctld_pid(self) -> int | None:
+        """As seen from outside, so that it can be signalled. None while it is not running."""
+        try:
+            inner = int(self._inside(headnode.SLURMCTLD_PID_FILE).read_text())
+        except (FileNotFoundError, ValueError):
+            return None
+        return self._running().outer_pid(inner)
+
+    def supervised(self, program: str) -> SupervisedService:
+        """One of supervisord's programs, to be watched or operated from outside."""
+        return SupervisedService(program, f"unix://{self._inside(headnode.SUPERVISOR_SOCKET)}", 30)
+
+    def set_fleet_status(self, status: str) -> None:
+        """STOPPED also closes the partitions and ends the nodes; RUNNING after it reopens them."""
+        before = json.loads((self.directory / "fleet-status.json").read_text())["status"]
+        self._write_fleet_status(status)
+        if status == "STOPPED":
+            self._set_partitions("INACTIVE")
+            self.run("scontrol", "update", "NodeName=ALL", "State=POWER_DOWN_FORCE")
+        elif before == "STOPPED" and status == "RUNNING":
+            self._set_partitions("UP")
+
+    def add_units(self, units: Mapping[str, str]) -> None:
+        """Unit files or drop-ins by name, for a lab under systemd, before or after its start."""
+        headnode.write_files({self.directory / "units" / k: text for k, text in units.items()})
+        if self._machine:
+            self.run("systemctl", "daemon-reload")
+
+    def wait_until(self, what: str, done: Callable[[], object], timeout: float = 60) -> None:
+        deadline, pause = time.monotonic() + timeout, 0.005
+        while not done():
+            if self._running().failed or time.monotonic() > deadline:
+                raise Fault("lab_failed", f"gave up waiting for {what}\n{self._last_words()}")
+            time.sleep(pause := min(pause * 1.3, 0.1))
+
+    def _boot_environment(self) -> dict[str, str]:
+        return {
+            "PATH": _SYSTEM_PATH,
+            "SLURM_CONF": str(self.site.slurm.conf),
+            "LAB_DIR": str(self.directory),
+            "LAB_PROGRAMS": str(PROGRAMS),
+            "LAB_HOSTNAME": headnode.HOSTNAME,
+            "LAB_ADDRESS": headnode.ADDRESS,
+            "LAB_USR": str(trixie_tree() / "usr") if self._trixie else "",
+            "LAB_CGROUP": str(systemd.new_cgroup()) if self._systemd else "",
+        }
+
+    def _boot(self, environment: dict[str, str]) -> None:
+        init = ["supervisord", "-c", str(self.directory / "supervisord.conf")]
+        if self._systemd:
+            for_units = {key: environment[key] for key in ("SLURM_CONF", "LAB_ADDRESS")}
+            self.add_units(systemd.unit_files(self.directory, for_units))
+            init = ["unshare", "--cgroup", "bash", str(PROGRAMS / "boot-systemd.sh")]
+        boot = ["bash", str(PROGRAMS / "boot.sh"), *init]
+        self._machine = Machine(boot, environment, self.directory / "log/boot.out")
+        self.wait_until("supervisord", self._supervisord_answers)
+        # By hand, since supervisord would first sleep for a second.
+        self.supervised("munged").start()
+        self.supervised("cloud").start()
+        self.wait_until("munged", self._inside("/run/munge/munge.socket.2").exists)
+
+    def _start_daemons(self, static_nodes: str) -> None:
+        if self._systemd:
+            self.run("systemctl", "start", "slurmctld")
+        else:
+            self.supervised("slurmctld").start()
+        self.wait_until("slurmctld", self._controller_answers)
+        if static_nodes:
+            self._inside(headnode.CLOUD_REQUESTS).write_text(f"adopt {static_nodes}\n")
+            self.wait_until("the static nodes", lambda: self._are_up(static_nodes))
+        if self.site.services.clustermgtd:
+            self.site.heartbeat_file.unlink(missing_ok=True)
+            self.supervised("clustermgtd").start()
+            self.wait_until("a heartbeat", self.site.heartbeat_file.exists)
+
+    def _supervisord_answers(self) -> bool:
+        try:
+            self.supervised("munged").status()
+        except PassingFault:
+            return False
+        return True
+
+    def _controller_answers(self) -> bool:
+        return subprocess.run(self.wrap(["scontrol", "ping"]), capture_output=True).returncode == 0
+
+    def _are_up(self, nodes: str) -> bool:
+        states = reports.nodes(self.run("scontrol", "show", "node", nodes))
+        return all(not states[node].flags & _NOT_UP for node in hostlist.expand(nodes))
+
+    def _set_partitions(self, state: str) -> None:
+        for partition in self.run("sinfo", "--all", "-h", "-o", "%R").split():
+            self.run("scontrol", "update", f"PartitionName={partition}", f"State={state}")
+
+    def _write_fleet_status(self, status: str) -> None:
+        text = json.dumps({"status": status})
+        write_atomically(self.directory / "fleet-status.json", text.encode(), 0o644)
+
+    def _inside(self, path: str) -> Path:
+        return Path(f"/proc/{self._running().first_pid}/root{path}")
+
+    def _running(self) -> Machine:
+        if self._machine is None:
+            raise Fault("lab_failed", "the lab is not running")
+        return self._machine
+
+    def _last_words(self) -> str:
+        logs = sorted((self.directory / "log").glob("*.out"))
+        return "\n".join(f"{log}:\n{log.read_text(errors='replace')[-600:]}" for log in logs)
+
+
+def _own_slurm() -> tuple[int, int]:
+    printed = subprocess.check_output(["slurmd", "-V"], env={"PATH": _SYSTEM_PATH}, text=True)
+    return reports.version(printed) or (0, 0)

@@ -1,0 +1,143 @@
+"""Slurm's client programs, kept working whatever is in slurm.conf.
+
+A syntax error there breaks every client, and a missing include stalls each for a minute. So they
+get a configuration of our own that says only how to reach the controller.
+"""
+
+import re
+from contextlib import suppress
+
+from slurmroll.cluster.commands import Result, Runner
+from slurmroll.cluster.files import write_atomically
+from slurmroll.cluster.interface import Files
+from slurmroll.errors import Fault, PassingFault, Refused
+from slurmroll.site.model import Site
+from slurmroll.slurm.syntax import Line, format_pairs, read_lines
+
+_CONTACT_KEYS = {
+    *("clustername", "slurmuser", "plugindir", "selecttype", "hashplugin"),
+    *("slurmctldhost", "slurmctldaddr", "slurmctldport", "communicationparameters"),
+    *("controlmachine", "controladdr", "backupcontroller", "backupaddr"),
+    *("authtype", "authinfo", "tlstype", "tlsparameters"),
+}
+# How long a client waits for an answer, and also how long it retries a stopped controller.
+_PATIENCE = 10
+_MAX_PATIENCE = 100  # above this, every client prints a warning
+_PASSING = re.compile(
+    r"unable to contact|timed out|zero bytes|connection (refused|reset|failure)|standby mode"
+    r"|communication \w+ failure|temporarily|try again|in progress|munge|authentication error",
+    re.IGNORECASE,
+)
+_TIMES_IN_SECONDS = {"SLURM_TIME_FORMAT": "%s"}
+
+
+class Clients:
+    def __init__(self, site: Site, runner: Runner, files: Files) -> None:
+        self._paths = site.slurm
+        self._runner = runner
+        self._files = files
+        self._saved = site.state_dir / "slurm-client.conf"
+        self._parsed: tuple[dict[str, str | None], list[Line]] = ({}, [])
+
+    def ping(self) -> bool:
+        try:
+            current, proven = self._contact(), self._proven_contact()
+            if current and current != proven and self._prove(current):
+                return True
+            return bool(proven) and self._answers(proven)
+        except Fault:
+            return False
+
+    def call(self, program: str, *args: str, slow: bool = False) -> Result:
+        """Like `attempt`, but any failure is a fault."""
+        result = self.attempt(program, *args, slow=slow)
+        if not result.ok:
+            raise result.fault(Fault, "slurm_refused")
+        return result
+
+    def attempt(self, program: str, *args: str, slow: bool = False) -> Result:
+        """Raises if the controller does not answer, and returns if it says no."""
+        patience = _MAX_PATIENCE if slow else _PATIENCE
+        result = self._run(self._best_contact(), patience, program, *args)
+        if not result.ok and _PASSING.search(result.stderr or result.stdout):
+            raise result.fault(PassingFault, "controller_unreachable")
+        return result
+
+    def call_with_live_files(self, program: str, *args: str) -> Result | None:
+        """None if the files on disk do not load, or do not lead to the controller."""
+        if self._contact() != self._best_contact():
+            return None
+        result = self._runner.run(
+            [self._paths.bin_dir / program, *args],
+            env={"SLURM_CONF": str(self._paths.conf), **_TIMES_IN_SECONDS},
+            timeout=min(self._runner.timeout, _PATIENCE),
+        )
+        return result if result.ok else None
+
+    def installed_version(self) -> Result:
+        # Even --version loads the configuration.
+        contact = "ClusterName=none\nSlurmctldHost=localhost\n"
+        return self._run(contact, _PATIENCE, "scontrol", "--version")
+
+    def live_lines(self) -> list[Line]:
+        """The lines of slurm.conf and its includes; none if they do not load."""
+        texts, lines = self._parsed
+        try:
+            if not texts or any(self._read(path) != text for path, text in texts.items()):
+                texts = {}
+                lines, _ = read_lines(
+                    str(self._paths.conf), lambda path: texts.setdefault(path, self._read(path))
+                )
+                self._parsed = texts, lines
+        except (Refused, Fault):
+            return []
+        return lines
+
+    def _best_contact(self) -> str:
+        current, proven = self._contact(), self._proven_contact()
+        if current and current != proven and (self._prove(current) or not proven):
+            return current
+        if not proven:
+            raise Fault(
+                "slurm_conf_unusable",
+                f"{self._paths.conf} does not load, so the controller cannot be found; "
+                "`scontrol ping` shows why",
+            )
+        return proven
+
+    def _contact(self) -> str:
+        pairs = (pair for line in self.live_lines() for pair in line.pairs)
+        return "".join(f"{format_pairs([p])}\n" for p in pairs if p[0].lower() in _CONTACT_KEYS)
+
+    def _proven_contact(self) -> str:
+        with suppress(Fault):
+            return self._read(str(self._saved)) or ""
+        return ""
+
+    def _prove(self, contact: str) -> bool:
+        if not self._answers(contact):
+            return False
+        # A full disk costs a ping on every call, and nothing more.
+        with suppress(OSError):
+            self._saved.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            write_atomically(self._saved, contact.encode(errors="surrogateescape"))
+        return True
+
+    def _answers(self, contact: str) -> bool:
+        try:
+            output = self._run(contact, _PATIENCE, "scontrol", "ping").stdout
+        except PassingFault:
+            return False
+        return output.partition("\n")[0].endswith(" is UP")  # the primary comes first
+
+    def _run(self, contact: str, patience: int, program: str, *args: str) -> Result:
+        seconds = max(1, min(patience, int(self._runner.timeout)))
+        return self._runner.run(
+            [self._paths.bin_dir / program, *args],
+            env={"SLURM_CONF": "/dev/stdin", **_TIMES_IN_SECONDS},
+            stdin=f"{contact}MessageTimeout={seconds}\n".encode(errors="surrogateescape"),
+        )
+
+    def _read(self, path: str) -> str | None:
+        state = self._files.read(path)
+        return state.content if state else None

@@ -1,0 +1,53 @@
+"""The cluster whose head node is this machine."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+
+from slurmroll.cluster.clients import Clients
+from slurmroll.cluster.commands import Runner
+from slurmroll.cluster.files import LocalFiles
+from slurmroll.cluster.fleet import RealFleet
+from slurmroll.cluster.interface import Rehearsal, Service
+from slurmroll.cluster.mounts import RealMounts
+from slurmroll.cluster.slurm import RealSlurm
+from slurmroll.cluster.supervisord import SupervisedService
+from slurmroll.cluster.systemd import SystemdService
+from slurmroll.rehearsal.rehearser import Rehearser
+from slurmroll.site.model import ServiceSettings, Site
+
+
+class SystemClock:
+    def now(self) -> float:
+        return time.time()
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(max(seconds, 0))
+
+
+class RealCluster:
+    """Making one touches nothing.
+
+    Every subprocess inherits `inherited_fds()`, so one that outlives the worker keeps its lock.
+    """
+
+    def __init__(self, site: Site, *, inherited_fds: Callable[[], Sequence[int]] = tuple) -> None:
+        runner = Runner(site.timing.command, inherited_fds)
+        clustermgtd = site.services.clustermgtd
+        self.clock = SystemClock()
+        self.files = LocalFiles()
+        self.slurm = RealSlurm(Clients(site, runner, self.files))
+        self.slurmctld = _service("slurmctld", site.services.slurmctld, runner)
+        self.clustermgtd = _service("clustermgtd", clustermgtd, runner) if clustermgtd else None
+        self.fleet = RealFleet(site, runner, self.files)
+        self.mounts = RealMounts(site.fstab, runner, self.files)
+        self._rehearser = Rehearser(site, runner, self.files, self.slurm)
+
+    def rehearse(self, changes: Mapping[str, str | None]) -> Rehearsal:
+        return self._rehearser.rehearse(changes)
+
+
+def _service(daemon: str, settings: ServiceSettings, runner: Runner) -> Service:
+    name = settings.name or daemon
+    if settings.manager == "systemd":
+        return SystemdService(name, runner)
+    return SupervisedService(name, settings.url, runner.timeout)

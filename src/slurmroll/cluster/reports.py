@@ -1,0 +1,96 @@
+"""Reading what Slurm's clients print, on 22.05 and 24.11 alike."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from slurmroll.cluster.interface import Job, NodeState, Partition, Reservation
+
+JOB_FIELDS = ("%i", "%u", "%j", "%T", "%P", "%N", "%n")
+
+_VERSION = re.compile(r"(\d+)\.(\d+)")
+_SETTING = re.compile(r"^(\S+) *= ?(.*)$", re.MULTILINE)
+_NODE_START = "\nNodeName="
+_REASON = re.compile(r"(.*?)(?: \[[^\[\]@]+@\d+\])?((?:\n {10}.*)*)$", re.MULTILINE)
+_BOOT_TIME = re.compile(r"\n {3}BootTime=(\d*)")
+
+
+def version(text: str) -> tuple[int, int] | None:
+    match = _VERSION.search(text)
+    return (int(match[1]), int(match[2])) if match else None
+
+
+def settings(text: str) -> dict[str, str]:
+    """From `scontrol show config`. Later sections repeat some keys for other files."""
+    return {key.lower(): value.strip() for key, value in reversed(_SETTING.findall(text))}
+
+
+def nodes(text: str) -> dict[str, NodeState]:
+    """From `scontrol show node`, in its long form, where a reason's further lines are indented."""
+    state = cache(_node_state)
+    found = {}
+    for name, record in _node_records(text):
+        _, _, reason = record.partition("\n   Reason=")
+        flags = _word_after(record, "\n   State=")
+        if flags:
+            found[name] = state(flags, _word_after(record, " CPUTot="), reason)
+    return found
+
+
+def boot_times(text: str) -> dict[str, float | None]:
+    matches = ((name, _BOOT_TIME.search(record)) for name, record in _node_records(text))
+    return {name: float(match[1] or 0) or None for name, match in matches if match}
+
+
+def partitions(text: str) -> dict[str, Partition]:
+    return {
+        name: Partition(fields["State"], fields["Nodes"])
+        for name, fields in _one_line_records(text, "PartitionName").items()
+    }
+
+
+def reservations(text: str) -> dict[str, Reservation]:
+    return {
+        name: Reservation(fields["Nodes"], fields["PartitionName"])
+        for name, fields in _one_line_records(text, "ReservationName").items()
+    }
+
+
+def jobs(text: str, separator: str) -> list[Job]:
+    """From `squeue`, with `separator` after each of `JOB_FIELDS`."""
+    cells = iter(text.split(separator)[:-1])
+    return [
+        Job(job_id.strip(), user, name, state, tuple(queues.split(",")), held, required)
+        for job_id, user, name, state, queues, held, required in zip(
+            *[cells] * len(JOB_FIELDS), strict=True
+        )
+    ]
+
+
+def _node_records(text: str) -> Iterator[tuple[str, str]]:
+    start = text.find(_NODE_START[1:])
+    while start >= 0:
+        end = text.find(_NODE_START, start)
+        record = text[start : end if end >= 0 else None]
+        yield _word_after(record, _NODE_START[1:]), record
+        start = end + 1 if end >= 0 else -1
+
+
+def _word_after(record: str, label: str) -> str:
+    start = record.find(label)
+    return record[start + len(label) : record.find(" ", start + len(label))] if start >= 0 else ""
+
+
+def _node_state(flags: str, cpus: str, from_reason_on: str) -> NodeState:
+    match = _REASON.match(from_reason_on)
+    reason = match[1] + match[2].replace("\n" + " " * 10, "\n") if match else ""
+    return NodeState(frozenset(flags.lower().split("+")), int(cpus), reason)
+
+
+def _one_line_records(text: str, kind: str) -> dict[str, dict[str, str]]:
+    records = {}
+    for name, rest in re.findall(rf"^{kind}=(.*?) (\w+=.*)$", text, re.MULTILINE):
+        # Reversed so that the first of a key wins: a comment at the end may hold anything.
+        pairs = reversed(re.findall(r"(?:^| )(\w+)=(\S*)", rest))
+        records[name] = {key: "" if value == "(null)" else value for key, value in pairs}
+    return records

@@ -1,0 +1,1 @@
+"""Tries a candidate configuration before anything live changes."""

@@ -1,0 +1,1 @@
+"""The commands. Each imports Redis, Celery or a dialect only when it runs."""

@@ -1,0 +1,1 @@
+"""From the JSON that `--json` prints to the lines that a person reads."""

@@ -60,7 +60,7 @@ def explain(
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """The end of a message, or nothing if no choice is close."""
     spellings = {choice.lower(): choice for choice in choices}
-    close = difflib.get_close_matches(word[:80].lower(), spellings, n=1, cutoff=0.7)
+    close = difflib.get_close_matches(word[:80].lower(), spellings, n=1, cutoff=0.65)
     return f"; did you mean {spellings[close[0]]}?" if close else ""
 
 
@@ -72,6 +72,8 @@ def _describe(detail: ErrorDetails, model: type[BaseModel]) -> tuple[str, str]:
         return "unknown_key", f"unknown key {quote(path[-1])}{hint}"
     if kind == "missing":
         return "missing_key", "is required"
+    if kind == "too_long":
+        return "bad_value", "has too many items"
     if kind in ("literal_error", "enum"):
         choices = str(detail["ctx"]["expected"])
         hint = did_you_mean(str(given), re.findall(r"'([^']*)'", choices))

@@ -11,7 +11,7 @@ from slurmroll.errors import Refused
 from slurmroll.revision import Document
 
 MAX_DEPTH = 40
-MAX_VALUES = 300_000  # with aliases expanded
+MAX_VALUES = 100_000  # with aliases expanded
 _CHARACTERS_PER_VALUE = 64  # a long text counts as several values
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -19,6 +19,11 @@ _TAG = "tag:yaml.org,2002:"
 _TAGS = {None, "!", *(_TAG + name for name in ("str", "int", "float", "bool", "map", "seq"))}
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _TYPED = {_TAG + name for name in ("int", "float", "bool")}
+_SLIPS = {
+    "\t": "a tab, and YAML is indented with spaces",
+    "\N{NO-BREAK SPACE}": "a no-break space",
+    "```": "a Markdown fence",
+}
 _RESOLVER = yaml.resolver.Resolver()
 _CONSTRUCTOR = yaml.constructor.SafeConstructor()
 
@@ -38,8 +43,8 @@ def read_yaml(document: Document) -> Tree:
         message = f"not valid YAML: {error.problem}"
         if error.context and start:
             message += f" ({error.context} at line {start.line + 1})"
-        if mark and "\t" in "".join(document.text.split("\n")[mark.line : mark.line + 1]):
-            message += "; indent with spaces, not tabs"
+        if mark:
+            message += _likely_cause(document.text, mark.line)
         raise refusal(document.name, mark.line + 1 if mark else None, "syntax", message) from None
     except yaml.reader.ReaderError as error:
         line = document.text.encode().count(b"\n", 0, error.position) + 1
@@ -47,6 +52,16 @@ def read_yaml(document: Document) -> Tree:
         raise refusal(document.name, line, "syntax", message) from None
     except UnicodeError as error:
         raise refusal(document.name, None, "syntax", f"not valid text: {error}") from None
+
+
+def _likely_cause(text: str, index: int) -> str:
+    # The parser often notices a slip only on the line after it.
+    first = max(index - 1, 0)
+    for number, line in enumerate(text.split("\n")[first : index + 1], first + 1):
+        for slip, name in _SLIPS.items():
+            if slip in line:
+                return f"; line {number} has {name}"
+    return ""
 
 
 def typed(node: Any) -> Any:

@@ -15,6 +15,7 @@ FREE_FORM = ("CustomSlurmSettings", "AdditionalSssdConfigs")  # compared whole
 
 _BRACKETS = re.compile(r"\[([^\]]*)\]")
 _MAX_SHOWN = 100
+_MAY_HOLD_SECRETS = ("AdditionalSssdConfigs", "Args", "Sequence", "HttpProxyAddress", "Uri")
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,15 +59,24 @@ class Change:
         shape = self.shape
         return any(shape == outer or shape.startswith(f"{outer}.") for outer in shapes)
 
+    @property
+    def brief(self) -> str:
+        """For a message that gives the path by itself."""
+        name = self.subject.removeprefix(self.parameter)
+        return f"{_shown(self.key + name)} {self._event}"
+
     def __str__(self) -> str:
-        subject = self.subject if self.subject.isprintable() else repr(self.subject)
+        return f"{self.subject if self.subject.isprintable() else repr(self.subject)} {self._event}"
+
+    @property
+    def _event(self) -> str:
         if self.adds_item or self.old == ABSENT_SECTION:
-            return f"{subject}: added"
+            return "is added"
         if self.item is not None or self.new == ABSENT_SECTION:
-            return f"{subject}: removed"
-        if self.key == "AdditionalSssdConfigs":  # may hold a password
-            return f"{subject}: changed"
-        return f"{subject}: {_shown(self.old)} -> {_shown(self.new)}"
+            return "is removed"
+        if self.key in _MAY_HOLD_SECRETS:
+            return "changes"
+        return f"changes from {_shown(self.old)} to {_shown(self.new)}"
 
 
 def shape_of(parameter: str) -> str:
@@ -115,6 +125,6 @@ def _compare_items(
 
 def _shown(value: Any) -> str:
     if value is None or value in ([], {}):
-        return "not set"
+        return "nothing"
     text = value if isinstance(value, str) and value.isprintable() else json.dumps(value)
     return text if len(text) <= _MAX_SHOWN else text[:_MAX_SHOWN] + "..."

@@ -21,7 +21,7 @@ from slurmroll.revision import Document
 
 
 class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True, alias_generator=to_pascal)
+    model_config = ConfigDict(frozen=True, alias_generator=to_pascal, str_strip_whitespace=True)
 
 
 class _Cpus(_Record):
@@ -41,6 +41,10 @@ class _Gpu(_Record):
     manufacturer: str = ""
     name: Annotated[str, matching(r"[A-Za-z0-9_. -]*", "letters, digits, spaces or _.-")] = ""
     count: Count = 0
+
+    @property
+    def is_nvidia(self) -> bool:
+        return self.manufacturer.lower() == "nvidia"
 
 
 class _Gpus(_Record):
@@ -65,7 +69,7 @@ class InstanceRecord(_Record):
     @property
     def nvidia_gpus(self) -> tuple[int, str]:
         """Their count and their type as Slurm spells it."""
-        gpus = [gpu for gpu in self.gpu_info.gpus if gpu.manufacturer.lower() == "nvidia"]
+        gpus = [gpu for gpu in self.gpu_info.gpus if gpu.is_nvidia]
         name = gpus[-1].name.replace(" ", "").lower() if gpus else ""
         return sum(gpu.count for gpu in gpus), name
 

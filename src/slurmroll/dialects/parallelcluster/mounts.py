@@ -20,7 +20,9 @@ _FSX_MOUNTS = {
 }
 
 _DnsName = Annotated[str, matching(r"([A-Za-z0-9][A-Za-z0-9.-]*)?", "a DNS name")]
-_RemotePath = Annotated[str, matching(r"[A-Za-z0-9_./:@+=-]*", "a path without spaces")]
+_RemotePath = Annotated[
+    str, matching(r"[A-Za-z0-9_./:@+=-]*", "a path of A-Z, a-z, 0-9 and _./:@+=-")
+]
 
 
 class _Record(BaseModel):

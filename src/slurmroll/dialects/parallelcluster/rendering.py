@@ -62,9 +62,21 @@ def _check(inputs: Inputs, site: Site | None) -> _Checked:
         storage = read_storage_data(inputs.storage_data)
     except Refused as refused:
         findings += refused.findings
+    else:
+        if inputs.storage_data:
+            findings += _unknown_addresses(source, storage, inputs.storage_data.name)
     findings += checks.check(source, catalog, site)
     findings.sort(key=lambda finding: (finding.file != source.tree.name, finding.line or 0))
     return _Checked(source, catalog, storage, findings)
+
+
+def _unknown_addresses(source: Source, storage: StorageData, name: str) -> list[Finding]:
+    message = f"{name} does not give its address, so slurmroll does not mount it"
+    return [
+        source.tree.finding(path, "incomplete_record", message, "warning")
+        for path, item in source.storage()
+        if item.storage_type != "Ebs" and not storage.mount(item, source.config.region)
+    ]
 
 
 def _unknown_hardware(inputs: Inputs, checked: _Checked) -> list[Finding]:

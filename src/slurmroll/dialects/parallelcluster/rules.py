@@ -91,23 +91,30 @@ def _resize(situation: Situation, change: Change) -> str | None:
 def _placement_group(situation: Situation, change: Change) -> str | None:
     old, new = map(_in_managed_group, _queues(situation, change))
     resource = change.name_in("ComputeResources")
-    losing = old - new
-    if situation.fleet_running and (resource in losing if resource else losing):
+    if situation.old is situation.new:  # only a change set says what was there
+        was_managed = change.old in (True, {"Enabled": True})
+        losing = was_managed and not (resource in new if resource else new)
+    elif resource:
+        losing = resource in old and resource not in new
+    else:
+        losing = any(inherited and name not in new for name, inherited in old.items())
+    if situation.fleet_running and losing:
         return f"a placement group that ParallelCluster manages goes away: {_STOP_FLEET}"
     return _queue_strategy(situation, change)
 
 
-def _in_managed_group(queue: Queue | None) -> set[str]:
+def _in_managed_group(queue: Queue | None) -> dict[str, bool]:
+    """The names of such resources, and whether each has the setting from its queue."""
     if queue is None:
-        return set()
-    names = set()
+        return {}
+    members = {}
     for resource in queue.compute_resources:
         group = resource.networking.placement_group
-        if group == PlacementGroup():
+        if inherited := group == PlacementGroup():
             group = queue.networking.placement_group
         if group.enabled and not (group.name or group.id):
-            names.add(resource.name)
-    return names
+            members[resource.name] = inherited
+    return members
 
 
 def _managed_fsx(situation: Situation, change: Change) -> str | None:

@@ -56,7 +56,8 @@ class SlurmFile:
     def _note(self, key: str | None, origin: KeyPath) -> None:
         location = self._source.tree.locate(origin)
         line = len(self._lines)
-        self.origins.append(Origin(path=self.path, line=line, key=key, location=location))
+        if location.line:
+            self.origins.append(Origin(path=self.path, line=line, key=key, location=location))
 
 
 def slurm_files(source: Source, catalog: Catalog, site: Site) -> list[SlurmFile]:

@@ -22,7 +22,8 @@ QUEUES: KeyPath = ("Scheduling", "SlurmQueues")
 
 # ParallelCluster writes all of these into every compute resource of the head-node form.
 _ALWAYS_FILLED = {"min_count", "max_count", "efa", "disable_simultaneous_multithreading"}
-_UNREAD_SECTIONS = {"Image", "HeadNode", "Networking"}
+# What that form may lack: sections that no file is made from, and an id that it never has.
+_OPTIONAL_ON_HEAD_NODE = {"Image", "HeadNode", "Networking", "FileCacheId"}
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -82,7 +83,7 @@ def read_source(document: Document) -> Source:
     missing = [
         path
         for path in config.missing_keys()
-        if path not in dropped and not (head_node_form and path[-1] in _UNREAD_SECTIONS)
+        if path not in dropped and not (head_node_form and path[-1] in _OPTIONAL_ON_HEAD_NODE)
     ]
     findings += [
         tree.finding(path, "missing_key", "is required")

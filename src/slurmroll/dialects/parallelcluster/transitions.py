@@ -67,20 +67,27 @@ def transition(
 
 
 def _baseline(old: Inputs | None, new: Source) -> tuple[Source | None, list[Finding]]:
-    findings = []
+    findings: list[Finding] = []
     if old:
         try:
-            return read_source(old.config), []
+            source = read_source(old.config)
         except Refused as refused:
-            message = f"the earlier configuration is ignored: {refused.findings[0].message}"
-            update = {"level": "warning", "code": "baseline_unreadable", "message": message}
-            findings.append(refused.findings[0].model_copy(update=update))
+            findings += map(_left_out, refused.findings)
+        else:
+            rejected = ("unknown_key", "bad_value")
+            return source, [_left_out(fault) for fault in source.findings if fault.code in rejected]
     settings = child(child(new.written, "Scheduling"), "SlurmSettings")
     for key, what in _TAKEN_AS_SET_UP.items():
         if child(settings, key):
             message = f"{what} left as found; slurmroll does not set that up"
             findings.append(new.tree.finding((*SETTINGS, key), "not_applied", message, "warning"))
     return None, findings
+
+
+def _left_out(fault: Finding) -> Finding:
+    message = f"left out of the comparison with the new configuration: {fault.message}"
+    update = {"level": "warning", "code": "baseline_unreadable", "message": message}
+    return fault.model_copy(update=update)
 
 
 def _news(ready_made: list[Change], found: list[Change]) -> list[Change]:
@@ -96,18 +103,20 @@ def _judge(
 ) -> Iterator[Finding]:
     path, finding = _path(new, change), new.tree.finding
     if reason := reach.unsupported(change, new.config, storage):
-        yield finding(path, "unsupported_change", f"{change}: {reason}")
+        yield finding(path, "unsupported_change", f"{change.brief}: {reason}")
         return
     # The planner judges a resize, by the jobs that it would hit.
     if change.policy is not Policy.RESIZE and (obstacle := situation.obstacle(change)):
-        yield finding(path, "update_policy", f"{change}: {obstacle} ({change.policy})")
+        yield finding(path, "update_policy", f"{change.brief}: {obstacle} ({change.policy})")
         if change.policy in (Policy.UNSUPPORTED, Policy.READ_ONLY_BUCKET):
             return
     if not provisioned and (resource := reach.cloud_resource(change, new.config)):
-        message = f"{change}: needs {resource}; once that exists, pass --provisioned"
+        message = f"{change.brief}: needs {resource}; once that exists, pass --provisioned"
         yield finding(path, "needs_provisioning", message)
     if reach.has_no_effect(change):
-        message = f"{change}: ParallelCluster reads this from a file that slurmroll does not write"
+        message = (
+            f"{change.brief}: ParallelCluster reads this from a file that slurmroll does not write"
+        )
         yield finding(path, "not_applied", message, "warning")
     if _adds_storage(change) and situation.fleet_running and not situation.replaces_nodes:
         message = (
@@ -141,7 +150,7 @@ def _adds_storage(change: Change) -> bool:
 def _default_queue(situation: Situation) -> Iterator[str]:
     for old, new in zip(situation.old.queues[:1], situation.new.queues[:1], strict=False):
         if old.name != new.name:
-            yield f"first queue, the default partition: {old.name!r} -> {new.name!r}"
+            yield f"the first queue (the default one) changes from {old.name!r} to {new.name!r}"
 
 
 def _path(source: Source, change: Change) -> KeyPath:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from slurmroll.dialects.parallelcluster.instances import Catalog, InstanceRecord
 from slurmroll.dialects.parallelcluster.schema.scheduling import ComputeResource
 from slurmroll.dialects.parallelcluster.source import Source
-from slurmroll.documents.tree import KeyPath
+from slurmroll.documents.tree import KeyPath, quote
 from slurmroll.findings import Finding
 
 _USUAL_MEMORY_SHARE = 0.95
@@ -17,8 +17,23 @@ def check(source: Source, catalog: Catalog) -> Iterator[Finding]:
     for path, _, resource in source.resources():
         records = {name: catalog[name] for name in resource.instance_types if name in catalog}
         if records:
+            yield from _gaps(source, path, records)
             yield from _cpus(source, path, resource, records)
             yield from _memory(source, path, resource, records)
+
+
+def _gaps(source: Source, path: KeyPath, records: dict[str, InstanceRecord]) -> Iterator[Finding]:
+    for name, record in records.items():
+        if "count" not in record.cpus.model_fields_set:
+            message = f"the record of {name} has no VCpuInfo.DefaultVCpus, so it counts as 1"
+            yield source.tree.finding(path, "incomplete_record", message, "warning")
+        for gpu in record.gpu_info.gpus:
+            if not gpu.is_nvidia:
+                maker = quote(gpu.manufacturer)
+                message = (
+                    f"Slurm is not told of the GPUs of {name}: their maker {maker} is not NVIDIA"
+                )
+                yield source.tree.finding(path, "gpus_not_counted", message, "warning")
 
 
 def _cpus(
@@ -42,7 +57,7 @@ def _memory(
     if unknown := [name for name, record in records.items() if not record.memory_info.mebibytes]:
         if not wanted:
             message = f"the record of {unknown[0]} has no MemoryInfo.SizeInMiB, so RealMemory is 0"
-            yield finding(path, "memory_unknown", message, "warning")
+            yield finding(path, "incomplete_record", message, "warning")
         return
     sizes = [record.memory for record in records.values()]
     least, most = min(sizes), max(sizes)

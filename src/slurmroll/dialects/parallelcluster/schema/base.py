@@ -12,6 +12,8 @@ from slurmroll.documents.tree import KeyPath
 Positive = Annotated[int, Field(ge=1, le=2**32 - 1)]
 Count = Annotated[int, Field(ge=0, le=2**32 - 1)]
 Texts = tuple[str, ...]
+# Far above what a cluster may have. The checks report the real limits; this bounds their work.
+BOUNDED = Field(max_length=100)
 
 
 def matching(pattern: str, description: str) -> AfterValidator:

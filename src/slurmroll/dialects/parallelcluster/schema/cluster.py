@@ -5,7 +5,14 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from slurmroll.dialects.parallelcluster.schema import machines
-from slurmroll.dialects.parallelcluster.schema.base import Count, Positive, Section, Texts, matching
+from slurmroll.dialects.parallelcluster.schema.base import (
+    BOUNDED,
+    Count,
+    Positive,
+    Section,
+    Texts,
+    matching,
+)
 from slurmroll.dialects.parallelcluster.schema.scheduling import Queue, Scheduling, SlurmSettings
 from slurmroll.dialects.parallelcluster.schema.storage import Storage
 
@@ -136,7 +143,7 @@ class Config(Section):
     image: Image = Image()
     head_node: machines.HeadNode = machines.HeadNode()
     scheduling: Scheduling = Scheduling()
-    shared_storage: tuple[Storage, ...] = ()
+    shared_storage: Annotated[tuple[Storage, ...], BOUNDED] = ()
     login_nodes: machines.LoginNodes | None = None
     monitoring: Monitoring = Monitoring()
     additional_packages: AdditionalPackages = AdditionalPackages()

@@ -5,7 +5,14 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from slurmroll.dialects.parallelcluster.schema import machines
-from slurmroll.dialects.parallelcluster.schema.base import Count, Positive, Section, Texts, matching
+from slurmroll.dialects.parallelcluster.schema.base import (
+    BOUNDED,
+    Count,
+    Positive,
+    Section,
+    Texts,
+    matching,
+)
 from slurmroll.revision import Strategy
 
 InstanceType = Annotated[str, matching(r"[A-Za-z0-9][A-Za-z0-9_.-]*", "an instance type")]
@@ -133,7 +140,7 @@ class Queue(Section):
     required = ("name", "networking", "compute_resources")
     name: str = ""
     networking: QueueNetworking = QueueNetworking()
-    compute_resources: tuple[ComputeResource, ...] = ()
+    compute_resources: Annotated[tuple[ComputeResource, ...], BOUNDED] = ()
     capacity_type: Literal["ONDEMAND", "SPOT", "CAPACITY_BLOCK"] = "ONDEMAND"
     allocation_strategy: AllocationStrategy = "lowest-price"
     capacity_reservation_target: ReservationTarget = ReservationTarget()
@@ -157,4 +164,4 @@ class Scheduling(Section):
         "all-or-nothing"
     )
     slurm_settings: SlurmSettings = SlurmSettings()
-    slurm_queues: tuple[Queue, ...] = ()
+    slurm_queues: Annotated[tuple[Queue, ...], BOUNDED] = ()

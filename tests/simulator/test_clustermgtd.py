@@ -97,6 +97,17 @@ def test_the_fleet_ends_after_600_seconds_without_either_daemon(sim, controller_
     assert (job in losses(sim)) == lost
 
 
+def test_a_node_that_was_booting_when_the_fleet_ended_recovers(sim):
+    job = sim.submit_job(nodes=DYNAMIC)
+    sim.slurm.update_nodes([DYNAMIC], NodeCommand.POWER_DOWN_ASAP)
+    sim.clustermgtd.stop()
+    sim.slurmctld.stop()
+    sim.advance(700)
+    sim.reboot_head_node()
+    sim.advance(600)
+    assert sim.job(job).state == "RUNNING"
+
+
 def test_a_stopped_fleet_has_no_machines_and_closes_reopened_partitions(tmp_path):
     sim = build(tmp_path)
     sim.admin.set_fleet_status("STOPPED")

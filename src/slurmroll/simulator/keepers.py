@@ -1,6 +1,7 @@
 """Where the world lives between calls: in memory, or in a file that processes share."""
 
 import fcntl
+import gc
 import os
 import pickle
 import secrets
@@ -126,7 +127,8 @@ class InFile:
                 stamp = file.read(_STAMP_SIZE)
                 if self._cached and self._cached[0] == stamp:
                     return self._cached
-                return stamp, pickle.load(file)
+                with _collector_paused():
+                    return stamp, pickle.load(file)
         except FileNotFoundError:
             return b"", World(self._site, time.time())
 
@@ -135,6 +137,19 @@ class InFile:
         # One name for every writer, so that kills leave no litter.
         draft = self._path.with_suffix(".draft")
         draft.touch(mode=0o600)
-        draft.write_bytes(stamp + pickle.dumps(world, pickle.HIGHEST_PROTOCOL))
+        with _collector_paused():
+            draft.write_bytes(stamp + pickle.dumps(world, pickle.HIGHEST_PROTOCOL))
         draft.replace(self._path)
         return stamp
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Its passes would take most of the time that pickling a large world does."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -56,8 +56,11 @@ class PowerSaving:
             self._world.machines.launch(asleep)
 
     def fail(self, nodes: Collection[str], cause: str) -> None:
+        starting = [name for name in nodes if self._table.states[name].power == "powering_up"]
+        self._table.change(starting, power="powered_down")
         self._table.change(nodes, down=True, reason=cause)
         self._world.scheduler.evict(nodes, cause)
+        self._look_at(starting)
 
     def came_up(self, nodes: Collection[str]) -> None:
         # A static node that clustermgtd replaced resumes itself, whoever had drained it.

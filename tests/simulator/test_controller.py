@@ -1,6 +1,6 @@
 import pytest
 
-from slurmroll.cluster.interface import NodeCommand
+from slurmroll.cluster.interface import NodeCommand, Reservation
 from slurmroll.errors import Fault, PassingFault
 from tests.simulator.bench import (
     DYNAMIC,
@@ -85,16 +85,16 @@ def test_removing_a_partition_kills_its_running_and_pending_jobs(slurm):
     assert losses(slurm) == {running: "NODE_FAIL", pending: "NODE_FAIL"}
 
 
-def test_removing_a_node_kills_jobs_leaks_the_machine_and_purges_reservations(slurm):
+def test_removing_a_node_kills_jobs_leaks_the_machine_and_leaves_its_reservations(slurm):
     running = slurm.submit_job(nodes=OTHER_STATIC)
     asking = slurm.submit_job(nodes=OTHER_STATIC, held=True)
     slurm.slurm.fence("both", [STATIC, OTHER_STATIC])
-    slurm.slurm.fence("one", [STATIC])
+    slurm.slurm.fence("only", [OTHER_STATIC])
     edit(slurm, "q-st-c-[1-2]", STATIC)
     restart(slurm)
     assert losses(slurm) == {running: "NODE_FAIL", asking: "NODE_FAIL"}
     assert slurm.leaked_machines() == [OTHER_STATIC]
-    assert list(slurm.slurm.reservations()) == ["one"]
+    assert slurm.slurm.reservations() == {"both": Reservation(STATIC)}
 
 
 @pytest.mark.parametrize(("wait", "leaked"), [(0, [OTHER_STATIC]), (40, [])])
@@ -213,17 +213,17 @@ def test_22_05_hides_powered_down_nodes_without_private_data(tmp_path, version, 
 @pytest.mark.parametrize(
     ("line", "code", "key"),
     [
-        ("MaxJobCont=5", "slurm_unknown_key", "MaxJobCont"),
-        ("SuspendExcStates=down", "slurm_unknown_key", "SuspendExcStates"),
-        ("NodeName=extra MaxTime=5", "slurm_unknown_key", "MaxTime"),
-        ("MaxJobCount=many", "slurm_bad_value", "MaxJobCount"),
-        ("PartitionName=p MaxTime=soon", "slurm_bad_value", "MaxTime"),
-        ("SchedulerType=sched/nope", "slurm_bad_value", "SchedulerType"),
-        (f"NodeName={STATIC}", "slurm_duplicate", "NodeName"),
-        ("PartitionName=q", "slurm_duplicate", "PartitionName"),
-        ("PartitionName=p Nodes=ghost", "slurm_unknown_node", "Nodes"),
-        ("NodeSet=s Nodes=ghost", "slurm_unknown_node", "Nodes"),
-        ("ClusterName=other", "slurm_cluster_name", "ClusterName"),
+        ("MaxJobCont=5", "slurm_rejects", "MaxJobCont"),
+        ("SuspendExcStates=down", "slurm_rejects", "SuspendExcStates"),
+        ("NodeName=extra MaxTime=5", "slurm_rejects", "MaxTime"),
+        ("MaxJobCount=many", "slurm_rejects", "MaxJobCount"),
+        ("PartitionName=p MaxTime=soon", "slurm_rejects", "MaxTime"),
+        ("SchedulerType=sched/nope", "slurm_rejects", "SchedulerType"),
+        (f"NodeName={STATIC}", "defined_twice", "NodeName"),
+        ("PartitionName=q", "defined_twice", "PartitionName"),
+        ("PartitionName=p Nodes=ghost", "unknown_node", "Nodes"),
+        ("NodeSet=s Nodes=ghost", "unknown_node", "Nodes"),
+        ("ClusterName=other", "cluster_renamed", "ClusterName"),
         ("include gone.conf", "include_missing", None),
     ],
 )

@@ -31,13 +31,13 @@ def _bad_pairs(line: Line, modern: bool) -> Iterator[Finding]:
     for written, value in line.pairs:
         key = written.lower()
         if not keys.is_known(key, line.kind, modern):
-            yield _error("slurm_unknown_key", f"unrecognized key: {written}", line, written)
+            yield _error("slurm_rejects", f"unrecognized key: {written}", line, written)
         elif (
             (key in keys.NUMERIC and not _NUMBER.fullmatch(value))
             or (key in keys.DURATIONS and not _DURATION.fullmatch(value))
             or (key in _PLUGINS and value not in _PLUGINS[key])
         ):
-            yield _error("slurm_bad_value", f"bad value {value!r} for {written}", line, written)
+            yield _error("slurm_rejects", f"bad value {value!r} for {written}", line, written)
 
 
 def _duplicates(conf: SlurmConf) -> Iterator[Finding]:
@@ -48,7 +48,7 @@ def _duplicates(conf: SlurmConf) -> Iterator[Finding]:
             names = hostlist.expand(name) if line.kind == "nodename" else [name]
             if repeated := seen[line.kind].intersection(names):
                 message = f"{hostlist.fold(repeated)} is defined twice"
-                yield _error("slurm_duplicate", message, line, key)
+                yield _error("defined_twice", message, line, key)
             seen[line.kind].update(names)
 
 
@@ -64,8 +64,9 @@ def _unknown_members(conf: SlurmConf) -> Iterator[Finding]:
     for line, members in node_sets + partitions:
         if unknown := members.difference(conf.nodes) - reported:
             reported |= unknown
-            message = f"no NodeName line defines {hostlist.fold(unknown)}"
-            yield _error("slurm_unknown_node", message, line, "Nodes")
+            group = f"{line.kind.removesuffix('name')} {line.pairs[0][1]}"
+            message = f"{group} lists {hostlist.fold(unknown)}, which no NodeName line defines"
+            yield _error("unknown_node", message, line, "Nodes")
 
 
 def _bad_identity(conf: SlurmConf, saved_cluster_name: str | None) -> Iterator[Finding]:
@@ -74,13 +75,13 @@ def _bad_identity(conf: SlurmConf, saved_cluster_name: str | None) -> Iterator[F
     for key, is_set in (("ClusterName", name), ("SlurmctldHost", has_host)):
         if not is_set:
             message = f"{key} is not set"
-            yield Finding(code="slurm_missing_key", message=message, file=conf.paths[0], path=key)
+            yield Finding(code="slurm_rejects", message=message, file=conf.paths[0], path=key)
     if name and saved_cluster_name not in (None, name):
         *_, line = (
             line for line in conf.lines if "clustername" in (k.lower() for k, _ in line.pairs)
         )
         message = f"the saved state belongs to cluster {saved_cluster_name}, not {name}"
-        yield _error("slurm_cluster_name", message, line, "ClusterName")
+        yield _error("cluster_renamed", message, line, "ClusterName")
 
 
 def _error(code: str, message: str, line: Line, key: str) -> Finding:

@@ -67,8 +67,9 @@ class NodeTable:
         }
         self.slots = SlotCluster(list(configured), [node.slots for node in configured.values()])
         for name, booking in list(self.bookings.items()):
-            if booking.nodes.difference(configured) or booking.partition not in ("", *partitions):
-                self.book(name, None)
+            left = booking.nodes.intersection(configured)
+            survives = left and booking.partition in ("", *partitions)
+            self.book(name, booking._replace(nodes=left) if survives else None)
         self.touch(configured)
 
     def require(self, names: Iterable[str]) -> None:

@@ -58,7 +58,9 @@ def settings(redis_url: str) -> dict[str, Any]:
     if redis_url.startswith("rediss:"):
         options = parse_qsl(urlsplit(redis_url).query)
         # Celery checks no certificate unless it is told to.
-        chosen["broker_use_ssl"] = {key: text for key, text in options if key.startswith("ssl_")} | {
+        chosen["broker_use_ssl"] = {
+            key: text for key, text in options if key.startswith("ssl_")
+        } | {
             "ssl_cert_reqs": ssl.CERT_REQUIRED,
             "ssl_check_hostname": True,
         }

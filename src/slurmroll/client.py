@@ -128,7 +128,7 @@ class Client:
     def watch(
         self, update_id: str, timeout: float | None = None, *, rollout: bool = False
     ) -> Iterator[Status]:
-        """The status after each change, until the update (and with `rollout`, its nodes) is done."""
+        """The status after each change, until the update is over, or with `rollout` its nodes."""
         with reaching(self._url):
             for status in watching.follow(self._redis, update_id, timeout, rollout=rollout):
                 yield Status.model_validate(status)

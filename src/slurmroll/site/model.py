@@ -61,6 +61,9 @@ class Timing(Frozen):
     controller_start: Seconds = 60
     command: Seconds = 60
     power_down: Seconds = 600
+    step: Seconds = 300  # a step that holds the lock for longer is killed and run again
+    replacement: Seconds = 2400  # an outdated node without jobs is then reported as stuck
+    redis_outage: Seconds = 30  # an open update is then settled without Redis
     attempts: int = Field(default=4, ge=1, le=20)
     backoff: Seconds = 0.5  # before the second attempt; doubled for each further one
 

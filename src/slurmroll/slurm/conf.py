@@ -7,7 +7,7 @@ from math import prod
 from slurmroll.slurm import hostlist
 from slurmroll.slurm.syntax import Line, Reader, read_lines
 
-_SYNONYMS = {"feature": "features", "procs": "cpus"}
+_SYNONYMS = {"feature": "features"}
 # Other keys keep their last value only.
 _REPEATABLE = {"slurmctldhost", "prolog", "epilog", "prologslurmctld", "epilogslurmctld"}
 _TOPOLOGY = ("boards", "sockets", "socketsperboard", "corespersocket", "threadspercore")
@@ -19,6 +19,10 @@ class NodeSpec:
 
     values: Mapping[str, str]  # by lower-case key, without the names
     line: Line
+
+    @property
+    def is_cloud(self) -> bool:
+        return self.values.get("state", "").upper() == "CLOUD"
 
     @property
     def cpus(self) -> int:
@@ -66,7 +70,11 @@ def load(path: str, read: Reader) -> SlurmConf:
         if line.kind in defaults and name.upper() == "DEFAULT":
             defaults[line.kind] |= values
         elif line.kind == "nodename":
-            spec = NodeSpec(defaults["nodename"] | values, line)
+            values = defaults["nodename"] | values
+            # An old name for CPUs, over which even a default of CPUs wins.
+            if "procs" in values:
+                values.setdefault("cpus", values.pop("procs"))
+            spec = NodeSpec(values, line)
             nodes |= dict.fromkeys(_expand(name, line), spec)
             if len(nodes) > hostlist.MAX_HOSTS:
                 raise line.refusal("too_many_nodes", f"over {hostlist.MAX_HOSTS:,} nodes")

@@ -3,11 +3,12 @@
 import json
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from importlib.resources import files
 
 from slurmroll.errors import Refused, Unreachable
 from slurmroll.store.connection import Connection
-from slurmroll.store.keys import UPDATE_IDS, Keys
+from slurmroll.store.keys import UPDATE_IDS, Keys, task_alias
 from slurmroll.updates.names import Outcome, State
 from slurmroll.updates.record import AT_ONCE, Place, Record
 from slurmroll.updates.request import Request
@@ -80,6 +81,10 @@ class Records:
                 return record
             if reply == "busy":
                 raise Stale
+
+    def alias(self, task_id: str, update_id: str) -> None:
+        """Let a public task's id stand for its update, for about as long as Flower shows it."""
+        self._redis.set(task_alias(task_id), update_id, ex=timedelta(days=30))
 
     def line(self) -> Line:
         keys = self._keys

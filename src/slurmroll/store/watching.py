@@ -71,7 +71,7 @@ def _await_event(
 ) -> str:
     while (left := until - time.monotonic()) > 0:
         for _, entries in redis.xread({stream: position}, block=math.ceil(left * 1000)) or ():
-            position = entries[-1][0]
+            position = str(entries[-1][0])
             for _, event in entries:
                 ended = event.get("state") in FINAL_STATES or event.get("rollout") == "done"
                 if event["id"] == update_id and (any_change or ended):

@@ -18,7 +18,7 @@ class Step(StrEnum):
     FINISH = "finish"
 
 
-CHAIN = tuple(step for step in Step if step is not Step.UNDO)
+CHAIN: tuple[Step, ...] = tuple(step for step in Step if step is not Step.UNDO)
 UP_TO_COMMIT = CHAIN[: CHAIN.index(Step.COMMIT) + 1]
 WAY_BACK = (Step.UNDO, Step.START_CLUSTERMGTD)
 

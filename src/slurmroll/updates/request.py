@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import secrets
 import time
 from collections.abc import Callable
@@ -24,6 +25,10 @@ from slurmroll.updates.names import ID_PATTERN
 
 UpdateId = Annotated[str, StringConstraints(pattern=ID_PATTERN)]
 Remark = Annotated[str, StringConstraints(max_length=1000)]
+
+
+def holds_password(document: Document) -> bool:
+    return re.search(r"(?im)^[^#\n]*\bJobCompPass[\"']?\s*[:=]", document.text) is not None
 
 
 def _named(name: str) -> BeforeValidator:
@@ -74,6 +79,11 @@ class Request(Frozen):
             raise ValueError("give either config or rollback_to")
         if self.kill_jobs and self.wait_for_jobs:
             raise ValueError("kill_jobs and wait_for_jobs contradict each other")
+        if self.config and holds_password(self.config):
+            raise ValueError(
+                f"{self.config.name} sets JobCompPass, and requests are stored in clear: "
+                "move that setting into slurm.conf on the head node"
+            )
         return self
 
     @property

@@ -1,0 +1,33 @@
+"""What a node's flags mean to an update."""
+
+from slurmroll.cluster.interface import NodeState
+
+REASON_PREFIX = "slurmroll: "
+
+
+def is_off(node: NodeState | None) -> bool:
+    """Its machine is gone or going. Slurm 22.05 can hide such a node altogether."""
+    if node is None:
+        return True
+    return not (node.flags.isdisjoint(("powered_down", "powering_down")) or is_booting(node))
+
+
+def has_jobs(node: NodeState) -> bool:
+    return not node.flags.isdisjoint(("allocated", "mixed", "completing"))
+
+
+def is_out_of_service(node: NodeState) -> bool:
+    return not node.flags.isdisjoint(("drain", "down", "fail"))
+
+
+def is_marked_by_us(node: NodeState) -> bool:
+    return is_out_of_service(node) and node.reason.startswith(REASON_PREFIX)
+
+
+def is_held_by_another(node: NodeState) -> bool:
+    return is_out_of_service(node) and not is_marked_by_us(node)
+
+
+def is_booting(node: NodeState) -> bool:
+    # clustermgtd keeps a static node DOWN, with this reason, until its new instance joins.
+    return "powering_up" in node.flags or ("down" in node.flags and "being replaced" in node.reason)

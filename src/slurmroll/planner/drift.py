@@ -1,0 +1,40 @@
+"""How the cluster has moved away from its live revision."""
+
+from slurmroll.errors import Refused
+from slurmroll.head_node import HeadNode
+from slurmroll.planner import files, readback
+from slurmroll.planner.model import Drift, FileChange
+from slurmroll.planner.writes import content_of, plan_writes
+
+
+def drift_of(head: HeadNode) -> Drift:
+    changes, differences = [], []
+    if current := head.journal.current():
+        way_back = plan_writes(head, current, current.revision, overwrite=True)
+        edited = {change.path for change in way_back.changes if change.hand_edited}
+        for write in way_back.writes:
+            found, recorded = content_of(write.before), content_of(write.after)
+            change = FileChange(
+                path=write.path,
+                action="delete" if found is None else "create" if recorded is None else "update",
+                diff=files.diff(write.path, recorded, found),
+                hand_edited=write.path in edited,
+            )
+            changes.append(change)
+        mounted = head.cluster.mounts.mounted() if current.revision.mounts else {}
+        differences += [
+            f"{mount.directory} is not mounted"
+            for mount in current.revision.mounts
+            if mount.directory not in mounted
+        ]
+    try:
+        up = head.cluster.slurm.ping()
+        differences += readback.differences(head) if up else ["slurmctld does not answer"]
+    except Refused as error:
+        differences.append(f"the files on disk do not load: {files.masked(error.message)}")
+    return Drift(
+        cluster=head.site.cluster,
+        revision=head.journal.live_number(),
+        files=tuple(changes),
+        differences=tuple(differences),
+    )

@@ -1,0 +1,175 @@
+"""Take back an update that was not committed, in reverse order, and verify the result.
+
+It decides from the journal's notes and the cluster, so it needs no record of which steps ran.
+"""
+
+from contextlib import suppress
+
+from slurmroll.cluster import nodes as states
+from slurmroll.cluster.interface import NodeCommand
+from slurmroll.errors import Fault
+from slurmroll.journal.model import Notes, Write
+from slurmroll.planner import jobs
+from slurmroll.planner.model import Controller, Reload
+from slurmroll.planner.writes import content_of
+from slurmroll.slurm import hostlist
+from slurmroll.updates.names import Outcome
+from slurmroll_tasks import controller, fences
+from slurmroll_tasks.steps.generate_configs import install, uninstalled
+from slurmroll_tasks.steps.mount_storage import unmount_owed
+from slurmroll_tasks.update import Update
+from slurmroll_tasks.window import window_of
+from slurmroll_tasks.work import Action, Done, Nothing, Work
+
+_PATIENCE_FOR_POWER_DOWN = 35.0  # ParallelCluster's controller looks every 30 s
+
+
+def undo(update: Update) -> Work:
+    notes = update.notes
+    if update.prepared is None or not (notes.acted or window_of(update)):
+        return Nothing("nothing had changed")
+    if notes.settled:
+        return Done(notes.undo_blocked or "; ".join(undone(notes)) or "nothing else had changed")
+    if notes.undo_blocked:
+        reinstall = [install(update, write.path, write.after) for write in uninstalled(update)]
+        return reinstall or release(update) or [_settle(update, Outcome.NEEDS_ATTENTION)]
+    return (
+        _protect_new_jobs(update)
+        or _restore_files(update)
+        or _reload(update)
+        or release(update)
+        or unmount_owed(update)
+        or [_settle(update, Outcome.RESTORED)]
+    )
+
+
+def undone(notes: Notes) -> tuple[str, ...]:
+    """What a settled undo took back, in the operator's words."""
+    if notes.settled is not Outcome.RESTORED:
+        return ()
+    parts = {
+        "the previous files are back": notes.files_touched,
+        "slurmctld runs them, as read back": notes.undo_reloaded,
+        "the fences are lifted": notes.fenced,
+        "the partitions are open again": notes.closed_partitions,
+        f"{', '.join(notes.mounted)} unmounted": notes.mounted,
+        f"{notes.powering_down} had been powered down, and boot anew": notes.powering_down,
+    }
+    return (*(text for text, applies in parts.items() if applies), *notes.remarks)
+
+
+def release(update: Update) -> list[Action]:
+    """Give back the nodes and partitions that the update held."""
+    notes = update.notes
+    if update.journal.rollout(update.id) and not update.is_committed:
+        return [Action("drop the rollout", lambda: update.journal.remove_rollout(update.id))]
+    if not (notes.fenced or notes.closed_partitions or notes.kept_states):
+        return []
+    kept = notes.undo_blocked
+    owed = fences.restore_states(update, but=update.attempt.restated_partitions if kept else ())
+    if notes.powering_down:
+        live = update.slurm.nodes()
+        owed += fences.restore_drains(update, live)
+        static = hostlist.expand(update.attempt.static_before)
+        ours = set(hostlist.expand(notes.powering_down)).intersection(static) - notes.drains.keys()
+        off = [name for name in ours if name in live and "powered_down" in live[name].flags]
+        if off and update.cluster.clustermgtd is None and not notes.powered_up:
+            owed.append(Action(f"power up {hostlist.fold(off)}", lambda: _power_up(update, off)))
+    names = (update.fence_name("vacate"), update.fence_name("replace"), update.fence_name("hold"))
+    return owed or fences.lift(update, *names)
+
+
+def _power_up(update: Update, names: list[str]) -> None:
+    update.slurm.update_nodes(names, NodeCommand.POWER_UP)
+    update.note(powered_up=True)
+
+
+def _protect_new_jobs(update: Update) -> list[Action]:
+    """Going back removes what the update added, and a job may have found it already."""
+    losses, notes = jobs.Losses.of_undoing(update.plan), update.notes
+    if not (losses and notes.files_touched) or notes.undo_reloaded:
+        return []
+    if not update.slurm.ping():
+        if notes.undo_probed or uninstalled(update):
+            return []
+        return [Action("start slurmctld to see its jobs", lambda: _probe(update))]
+    live = update.slurm.nodes()
+    present = losses.nodes & live.keys()
+    shut = fences.fence(update, update.fence_name("vacate"), present) if present else []
+    shut += fences.close(update, losses.partitions, "INACTIVE")
+    if at_risk := [job.id for job in update.slurm.jobs() if losses.why_it_dies(job)]:
+        why = f"the new files stay, since going back would kill {jobs.named(at_risk)}"
+        return [Action(why, lambda: update.note(undo_blocked=why))]
+    cloud = present.intersection(hostlist.expand(update.attempt.cloud_nodes))
+    up = [n for n in cloud if not states.is_off(live[n]) and "power_down" not in live[n].flags]
+    if shut or not up:
+        return shut
+
+    def power_down() -> None:
+        fences.power_down(update, up, NodeCommand.POWER_DOWN_FORCE)
+        fences.await_off(update, up, _PATIENCE_FOR_POWER_DOWN)
+
+    return [Action(f"power down the new nodes {hostlist.fold(up)}", power_down)]
+
+
+def _probe(update: Update) -> None:
+    fences.keep_states(update, answers=False)
+    # If it cannot run the new files, only the old ones can bring back a controller at all.
+    with suppress(Fault):
+        controller.restart(update)
+    update.note(undo_probed=True)
+
+
+def _restore_files(update: Update) -> list[Action]:
+    owed = []
+    for write in reversed(update.attempt.writes if update.notes.files_touched else ()):
+        found = update.head.read(write.path)
+        if found != content_of(write.before):
+            if found is not None and found != content_of(write.after):
+                owed.append(_rescue(update, write, found))
+            owed.append(install(update, write.path, write.before))
+    return owed
+
+
+def _rescue(update: Update, write: Write, content: str) -> Action:
+    def run() -> None:
+        copy = update.journal.rescue(update.id, write.path, content)
+        remark = f"an edit made to {write.path} meanwhile is saved as {copy}"
+        update.note(remarks=tuple(dict.fromkeys([*update.notes.remarks, remark])))
+
+    return Action(f"save the edit made to {write.path} meanwhile", run)
+
+
+def _reload(update: Update) -> list[Action]:
+    notes, plan = update.notes, update.plan
+    if notes.undo_reloaded or plan.reload is Reload.NONE:
+        return []
+    # Without our doing, a reboot or an administrator may have loaded the new files.
+    if not notes.reload_begun and (
+        not notes.files_touched
+        or plan.controller is not Controller.CURRENT
+        or controller.runs_files_on_disk(update)
+    ):
+        return []
+    return [Action("reload the previous configuration", lambda: _reload_previous(update))]
+
+
+def _reload_previous(update: Update) -> None:
+    answers = update.slurm.ping()
+    fences.keep_states(update, answers=answers)
+    needs_restart = update.plan.reload is Reload.RESTART
+    if not answers or (needs_restart and not controller.runs_files_on_disk(update)):
+        controller.restart(update)
+    try:
+        controller.reconfigure(update)
+    except Fault as fault:
+        # If it never worked on the way forward either, no slurmd has the new files to forget.
+        if update.notes.reconfigured or not controller.runs_files_on_disk(update):
+            raise
+        update.log(f"reconfigure failed and is not needed: {fault}")
+    controller.verify(update)
+    update.note(undo_reloaded=True)
+
+
+def _settle(update: Update, outcome: Outcome) -> Action:
+    return Action(f"record the outcome: {outcome}", lambda: update.note(settled=outcome))

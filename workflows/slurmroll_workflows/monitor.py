@@ -1,0 +1,76 @@
+"""Watches what takes as long as jobs do: updates that wait for them, and rollouts."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from slurmroll.planner import jobs
+from slurmroll.rollout import advance
+from slurmroll.store.records import Stale
+from slurmroll.updates.names import CHAIN, Step
+from slurmroll.updates.record import Place, Record
+from slurmroll_tasks import fences
+from slurmroll_tasks.background import is_changing
+from slurmroll_tasks.mirror import mirror_cluster
+from slurmroll_tasks.runner import Runner
+from slurmroll_tasks.update import Update
+
+
+class Monitor:
+    """It only looks at the cluster. Acting is left to tasks, which take the lock."""
+
+    def __init__(self, runner: Runner, send_rollout: Callable[[str], None]) -> None:
+        self._runner, self._head = runner, runner.head
+        self._send_rollout = send_rollout
+
+    def publish_facts(self) -> None:
+        mirror_cluster(self._head, self._runner.board)
+
+    def watched(self) -> frozenset[str]:
+        return self._runner.records.line().parked.union(self._head.journal.rollout_ids())
+
+    def look(self) -> bool:
+        """Whether anything moved."""
+        if is_changing(self._head):
+            return True
+        parked = self._runner.records.line().parked
+        moved = [self._look_at_waiting(update_id) for update_id in parked]
+        if self._runner.board.live().paused is None:
+            moved += map(self._look_at_rollout, self._head.journal.rollout_ids())
+        return any(moved)
+
+    def _look_at_waiting(self, update_id: str) -> bool:
+        update = Update(self._head, update_id)
+        blockers = jobs.in_the_way(fences.hits_now(update)) if update.prepared else []
+        # Nodes were left open for the queued jobs. Once those have started, the fence can close.
+        fence_can_close = bool(
+            blockers
+            and all(hit.state != "PENDING" for hit in blockers)
+            and fences.fence(update, update.fence_name("vacate"), jobs.Losses.of(update.plan).nodes)
+        )
+        detail = f"waiting for {jobs.named([hit.id for hit in blockers])} to end"
+
+        def tend(record: Record) -> None:
+            if record.progress.place is not Place.PARKED or record.progress.route:
+                raise Stale
+            if fence_can_close or not blockers:
+                record.enqueue(CHAIN)
+            elif record.step(Step.VACATE).detail == detail:
+                raise Stale
+            else:
+                record.step(Step.VACATE).detail = detail
+
+        with suppress(Stale):
+            self._runner.records.change(update_id, tend)
+            return True
+        return False
+
+    def _look_at_rollout(self, update_id: str) -> bool:
+        journal, board = self._head.journal, self._runner.board
+        if (rollout := journal.rollout(update_id)) is None or update_id in journal.attempt_ids():
+            return False
+        next_move = advance.look(self._head, rollout)
+        moved = next_move.rollout != rollout or next_move.commands or rollout.fence
+        if moved or rollout.is_done or board.mirrored_rollout(update_id) != rollout.status():
+            self._send_rollout(update_id)
+            return True
+        return False

@@ -1,0 +1,129 @@
+"""Finishing or undoing an open update from the journal alone."""
+
+import time
+from contextlib import suppress
+
+from slurmroll.errors import Fault, Refused, SlurmrollError
+from slurmroll.head_node import HeadNode
+from slurmroll.journal.lock import FROZEN_GRACE, Busy
+from slurmroll.site.model import Site
+from slurmroll.updates.names import WAY_BACK, Outcome, Step, StepState
+from slurmroll.updates.record import Record
+from slurmroll.updates.status import Error
+from slurmroll_tasks import outcomes, window
+from slurmroll_tasks.mirror import mirror_cluster, mirror_rollout
+from slurmroll_tasks.runner import Runner
+from slurmroll_tasks.steps import STEPS
+from slurmroll_tasks.update import Update
+from slurmroll_tasks.work import perform
+from slurmroll_workflows.pulse import Pulse
+
+_AFTER_COMMIT = (Step.START_CLUSTERMGTD, Step.FINISH)
+_PATIENCE_FOR_LOCK = FROZEN_GRACE + 2
+
+
+def recover(site: Site) -> list[str]:
+    """What `slurmroll recover` does. It leaves alone an update that a healthy worker is running."""
+    head = HeadNode.open(site)
+    if not (head.journal.attempt_ids() or head.journal.window()):
+        return ["no update is open"]
+    if Pulse(site).is_beating():
+        return ["the worker is running, and looks after the open update itself"]
+    done = list(filter(None, [window.enforce_deadline(head)]))
+    give_up = time.monotonic() + _PATIENCE_FOR_LOCK
+    while not head.lock.is_free() and time.monotonic() < give_up:
+        done += filter(None, [head.lock.break_if_overdue()])
+        time.sleep(0.1)
+    why = Error(code="worker_down", message="the worker stayed down in the middle of the update")
+    try:
+        return done + settle_open_updates(head, why) or ["nothing is left to recover"]
+    except Busy:
+        return [*done, "a step or one of its commands is still running; try again later"]
+
+
+def settle_open_updates(head: HeadNode, why: Error) -> list[str]:
+    """Raises `Busy` if a step is alive, and `Fault` if the cluster needs a person."""
+    lines, problems = [], []
+    with head.lock.hold(wait=0, limit=head.site.timing.step):
+        for update_id in head.journal.attempt_ids():
+            update = Update(head, update_id)
+            if not update.notes.parked:  # one that waits for jobs harms nothing by waiting
+                problems += _settle(update, why)
+                lines += [f"{update_id}: {line}" for line in update.lines]
+        lines += close_abandoned_window(head)
+    if problems:
+        raise Fault("needs_attention", "\n".join([*lines, *(error.message for error in problems)]))
+    return lines
+
+
+def close_abandoned_window(head: HeadNode) -> list[str]:
+    """Keep trying for an update that ended without clustermgtd. The caller holds the lock."""
+    left_open = head.journal.window()
+    if left_open is None or left_open.update_id in head.journal.attempt_ids():
+        return []
+    update = Update(head, left_open.update_id)
+    perform(STEPS[Step.START_CLUSTERMGTD], update)
+    return update.lines
+
+
+def restore_lost_record(runner: Runner, update_id: str) -> None:
+    """Redis has lost its data: settle the update, and record under its id how it ended."""
+    head = runner.head
+    with head.lock.hold(wait=0, limit=head.site.timing.step):
+        update = Update(head, update_id)
+        if update.prepared is None:
+            return
+        why = Error(code="record_lost", message="Redis lost its data in the middle of the update")
+        problems = _settle(update, why)
+        record = Record.of(update_id, update.attempt.request)
+        record.progress.base_revision = update.plan.base_revision
+        record.progress.run = update.attempt.run
+        if update.is_committed:
+            outcomes.note_commit(record, update)
+        else:
+            record.fail(update.notes.abandoned or why)
+            outcomes.note_undo(record, update)
+        for problem in problems:
+            if problem.code != "undo_blocked":  # the undo's note has said that
+                record.fail(problem)
+            record.outcome = Outcome.NEEDS_ATTENTION
+        for step in record.steps:
+            step.state, step.detail = StepState.SKIPPED, "its record was lost with Redis's data"
+        record.conclude()
+        if rollout := head.journal.rollout(update_id):
+            mirror_rollout(head, runner.board, rollout)
+        with suppress(Refused):  # the caller has sent the id again meanwhile
+            runner.records.create(record, update.attempt.request)
+        head.journal.close_attempt(update_id)
+        mirror_cluster(head, runner.board)
+
+
+def _settle(update: Update, why: Error) -> list[Error]:
+    """Forwards if it is committed, and else back. Returns what could not be done."""
+    problems = []
+    committed = update.is_committed
+    if not committed and update.notes.abandoned is None:
+        update.journal.release_space()
+        with suppress(Fault):  # a full disk must not keep clustermgtd down
+            update.note(abandoned=why, acted=update.notes.acted)
+    for step in _AFTER_COMMIT if committed else WAY_BACK:
+        if error := _persist_in(update, step):
+            problems.append(error)
+    if update.notes.undo_blocked:
+        message = update.notes.undo_blocked
+        problems.append(Error(code="undo_blocked", message=message, step=Step.UNDO))
+    return problems
+
+
+def _persist_in(update: Update, step: Step) -> Error | None:
+    timing = update.site.timing
+    for tries in range(1, timing.attempts + 1):
+        try:
+            perform(STEPS[step], update)
+        except SlurmrollError as error:
+            if tries == timing.attempts:
+                return Error.of(error, step)
+            update.cluster.clock.sleep(outcomes.backoff(timing.backoff, tries))
+        else:
+            break
+    return None

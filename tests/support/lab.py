@@ -4,6 +4,7 @@ import json
 import pickle
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -50,6 +51,36 @@ def cluster_config(*queues, **slurm_settings):
     )
 
 
+def eventually(done, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not done():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+
+
+def read_text(path):
+    return Path(path).read_text() if Path(path).exists() else None
+
+
+def with_timing(site, **seconds):
+    return site.model_copy(update={"timing": site.timing.model_copy(update=seconds)})
+
+
+def custom_settings_file(site):
+    return site.slurm.etc_dir / "pcluster/custom_slurm_settings_include_file_slurm.conf"
+
+
+@contextmanager
+def appended(path, text):
+    """The file has this text at its end for a while."""
+    before = path.read_text()
+    path.write_text(f"{before}{text}\n")
+    try:
+        yield
+    finally:
+        path.write_text(before)
+
+
 def require_lab(*further_programs):
     if reason := why_no_lab(*further_programs):
         pytest.skip(reason)
@@ -76,11 +107,14 @@ def make_lab(tmp_path_factory):
         )
 
 
-def cluster_in(lab, site=None, env=None):
-    """A `RealCluster` that runs inside the lab, since Slurm cannot be reached from outside."""
+def cluster_in(lab, site=None, *, env=None, under=()):
+    """A `RealCluster` that runs inside the lab, since Slurm cannot be reached from outside.
+
+    `under` is a command to run it with, such as setpriv.
+    """
     server = Path(__file__).with_name("cluster_server.py")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    process = lab.spawn([sys.executable, "-P", server], env=env, **pipes).popen
+    process = lab.spawn([*under, sys.executable, "-P", server], env=env, **pipes).popen
 
     def send(message):
         pickle.dump(message, process.stdin)

@@ -120,8 +120,9 @@ class Lab:
         return self._running().spawn(self.wrap(argv, cwd=cwd), **options)
 
     def sbatch(self, *options: str, script: str = "sleep 3600") -> str:
-        common = ("--parsable", "--export=PATH,SLURM_CONF", f"--chdir={self.directory}/jobs")
-        return self.run("sbatch", *common, *options, f"--wrap={script}").strip()
+        clean = ("env", "-i", f"PATH={_SYSTEM_PATH}", f"SLURM_CONF={self.site.slurm.conf}")
+        common = ("--parsable", f"--chdir={self.directory}/jobs")
+        return self.run(*clean, "sbatch", *common, *options, f"--wrap={script}").strip()
 
     def job_state(self, job_id: str) -> str:
         return self.run("squeue", "-h", "--states=all", f"--jobs={job_id}", "-o", "%T").strip()
@@ -212,6 +213,8 @@ class Lab:
         return True
 
     def _controller_answers(self) -> bool:
+        if not self._systemd and self.supervised("slurmctld").status().state == "failed":
+            raise Fault("lab_failed", f"slurmctld did not start\n{self._last_words()}")
         return subprocess.run(self.wrap(["scontrol", "ping"]), capture_output=True).returncode == 0
 
     def _are_up(self, nodes: str) -> bool:

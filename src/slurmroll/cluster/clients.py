@@ -7,6 +7,7 @@ get a configuration of our own that says only how to reach the controller.
 import re
 from contextlib import suppress
 
+from slurmroll.cluster import reports
 from slurmroll.cluster.commands import Result, Runner
 from slurmroll.cluster.files import write_atomically
 from slurmroll.cluster.interface import Files
@@ -28,7 +29,8 @@ _PASSING = re.compile(
     r"|communication \w+ failure|temporarily|try again|in progress|munge|authentication error",
     re.IGNORECASE,
 )
-_TIMES_IN_SECONDS = {"SLURM_TIME_FORMAT": "%s"}
+# Times in seconds, and the tasks of a job array in full.
+_FOR_MACHINES = {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
 
 
 class Clients:
@@ -69,15 +71,16 @@ class Clients:
             return None
         result = self._runner.run(
             [self._paths.bin_dir / program, *args],
-            env={"SLURM_CONF": str(self._paths.conf), **_TIMES_IN_SECONDS},
+            env={"SLURM_CONF": str(self._paths.conf), **_FOR_MACHINES},
             timeout=min(self._runner.timeout, _PATIENCE),
         )
         return result if result.ok else None
 
-    def installed_version(self) -> Result:
+    def installed_version(self) -> tuple[int, int]:
         # Even --version loads the configuration.
         contact = "ClusterName=none\nSlurmctldHost=localhost\n"
-        return self._run(contact, _PATIENCE, "scontrol", "--version")
+        result = self._run(contact, _PATIENCE, "scontrol", "--version")
+        return version_in(result.stdout, result)
 
     def live_lines(self) -> list[Line]:
         """The lines of slurm.conf and its includes; none if they do not load."""
@@ -86,12 +89,19 @@ class Clients:
             if not texts or any(self._read(path) != text for path, text in texts.items()):
                 texts = {}
                 lines, _ = read_lines(
-                    str(self._paths.conf), lambda path: texts.setdefault(path, self._read(path))
+                    str(self._paths.conf),
+                    lambda path: texts.setdefault(path, self._read(path)),
+                    self.installed_version,
                 )
                 self._parsed = texts, lines
         except (Refused, Fault):
             return []
         return lines
+
+    def live_setting(self, name: str) -> str | None:
+        """By lower-case key, as the files on disk have it."""
+        found = {key.lower(): text for line in self.live_lines() for key, text in line.pairs}
+        return found.get(name)
 
     def _best_contact(self) -> str:
         current, proven = self._contact(), self._proven_contact()
@@ -134,10 +144,16 @@ class Clients:
         seconds = max(1, min(patience, int(self._runner.timeout)))
         return self._runner.run(
             [self._paths.bin_dir / program, *args],
-            env={"SLURM_CONF": "/dev/stdin", **_TIMES_IN_SECONDS},
+            env={"SLURM_CONF": "/dev/stdin", **_FOR_MACHINES},
             stdin=f"{contact}MessageTimeout={seconds}\n".encode(errors="surrogateescape"),
         )
 
     def _read(self, path: str) -> str | None:
         state = self._files.read(path)
         return state.content if state else None
+
+
+def version_in(text: str, source: Result) -> tuple[int, int]:
+    if found := reports.version(text):
+        return found
+    raise source.fault(Fault, "slurm_version_unknown", "scontrol did not print Slurm's version")

@@ -35,8 +35,14 @@ class RealCluster:
         clustermgtd = site.services.clustermgtd
         self.clock = SystemClock()
         self.files = LocalFiles()
-        self.slurm = RealSlurm(Clients(site, runner, self.files))
-        self.slurmctld = _service("slurmctld", site.services.slurmctld, runner)
+        clients = Clients(site, runner, self.files)
+        self.slurm = RealSlurm(clients)
+        self.slurmctld = _service(
+            "slurmctld",
+            site.services.slurmctld,
+            runner,
+            lambda: clients.live_setting("slurmctldlogfile"),
+        )
         self.clustermgtd = _service("clustermgtd", clustermgtd, runner) if clustermgtd else None
         self.fleet = RealFleet(site, runner, self.files)
         self.mounts = RealMounts(site.fstab, runner, self.files)
@@ -46,8 +52,13 @@ class RealCluster:
         return self._rehearser.rehearse(changes)
 
 
-def _service(daemon: str, settings: ServiceSettings, runner: Runner) -> Service:
+def _service(
+    daemon: str,
+    settings: ServiceSettings,
+    runner: Runner,
+    log_file: Callable[[], str | None] = lambda: None,
+) -> Service:
     name = settings.name or daemon
     if settings.manager == "systemd":
-        return SystemdService(name, runner)
+        return SystemdService(name, runner, log_file)
     return SupervisedService(name, settings.url, runner.timeout)

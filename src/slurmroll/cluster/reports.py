@@ -10,6 +10,7 @@ JOB_FIELDS = ("%i", "%u", "%j", "%T", "%P", "%N", "%n")
 
 _VERSION = re.compile(r"(\d+)\.(\d+)")
 _SETTING = re.compile(r"^(\S+) *= ?(.*)$", re.MULTILINE)
+_TASKS = re.compile(r"(\d+)(?:-(\d+))?(?::(\d+))?")
 _NODE_START = "\nNodeName="
 _REASON = re.compile(r"(.*?)(?: \[[^\[\]@]+@\d+\])?((?:\n {10}.*)*)$", re.MULTILINE)
 _BOOT_TIME = re.compile(r"\n {3}BootTime=(\d*)")
@@ -60,11 +61,22 @@ def jobs(text: str, separator: str) -> list[Job]:
     """From `squeue`, with `separator` after each of `JOB_FIELDS`."""
     cells = iter(text.split(separator)[:-1])
     return [
-        Job(job_id.strip(), user, name, state, tuple(queues.split(",")), held, required)
+        Job(task, user, name, state, tuple(queues.split(",")), held, required)
         for job_id, user, name, state, queues, held, required in zip(
             *[cells] * len(JOB_FIELDS), strict=True
         )
+        for task in _tasks(job_id.strip())
     ]
+
+
+def _tasks(job_id: str) -> Iterator[str]:
+    """Not left to `squeue --array`, which can lose the last task of `1-199:2%5`."""
+    array, _, ranges = job_id.partition("_[")
+    if not ranges:
+        yield job_id
+    for first, last, step in _TASKS.findall(ranges.partition("%")[0]):
+        for task in range(int(first), int(last or first) + 1, int(step or 1)):
+            yield f"{array}_{task}"
 
 
 def _node_records(text: str) -> Iterator[tuple[str, str]]:

@@ -5,8 +5,7 @@ import secrets
 from collections.abc import Collection, Mapping, Sequence
 
 from slurmroll.cluster import reports
-from slurmroll.cluster.clients import Clients
-from slurmroll.cluster.commands import Result
+from slurmroll.cluster.clients import Clients, version_in
 from slurmroll.cluster.interface import (
     Job,
     LiveConfig,
@@ -35,15 +34,14 @@ class RealSlurm:
         return self._clients.ping()
 
     def installed_version(self) -> tuple[int, int]:
-        result = self._clients.installed_version()
-        return _version(result.stdout, result)
+        return self._clients.installed_version()
 
     def live_config(self) -> LiveConfig:
         compared = self._clients.call_with_live_files("scontrol", "show", "config")
         result = compared or self._clients.call("scontrol", "show", "config")
         settings = reports.settings(result.stdout)
         matches = compared is not None and settings.get("hash_val") == "Match"
-        return LiveConfig(matches, _version(settings.get("slurm_version", ""), result), settings)
+        return LiveConfig(matches, version_in(settings.get("slurm_version", ""), result), settings)
 
     def nodes(self) -> Mapping[str, NodeState]:
         # Not sinfo, which leaves out nodes that are in no partition.
@@ -62,7 +60,7 @@ class RealSlurm:
     def jobs(self) -> Sequence[Job]:
         separator = f"<{secrets.token_hex(6)}>"  # no user can put it in a job's name
         layout = "".join(field + separator for field in reports.JOB_FIELDS)
-        options = ("--all", "--array", "--local", "--noheader", f"--format={layout}")
+        options = ("--all", "--local", "--noheader", f"--format={layout}")
         return reports.jobs(self._clients.call("squeue", *options).stdout, separator)
 
     def reservations(self) -> Mapping[str, Reservation]:
@@ -104,6 +102,8 @@ class RealSlurm:
 
     def reconfigure(self) -> None:
         self._clients.call("scontrol", "reconfigure", slow=True)
+        # 24.11 answers before it executes itself anew, and loses a SIGTERM until it has done so.
+        self._clients.ping()
 
     def _show(self, entity: str, *options: str) -> str:
         return self._scontrol("--all", *options, "show", entity)
@@ -136,9 +136,3 @@ def _checked(text: str, pattern: re.Pattern[str], what: str) -> str:
     if not pattern.fullmatch(text):
         raise Fault("bad_name", f"{text[:80]!r} is not a {what}")
     return text
-
-
-def _version(text: str, source: Result) -> tuple[int, int]:
-    if found := reports.version(text):
-        return found
-    raise source.fault(Fault, "slurm_version_unknown", "scontrol did not print Slurm's version")

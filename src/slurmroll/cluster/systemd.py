@@ -1,6 +1,8 @@
 """A daemon under systemd."""
 
 import re
+from collections.abc import Callable
+from contextlib import suppress
 
 from slurmroll.cluster.commands import Result, Runner
 from slurmroll.cluster.interface import ServiceStatus
@@ -11,7 +13,8 @@ _LASTING = re.compile(r"not found|not loaded|masked|denied|authentication requir
 
 
 class SystemdService:
-    def __init__(self, unit: str, runner: Runner) -> None:
+    def __init__(self, unit: str, runner: Runner, log_file: Callable[[], str | None]) -> None:
+        self._log_file = log_file
         self._unit = unit
         self._runner = runner
 
@@ -34,6 +37,8 @@ class SystemdService:
         )
 
     def start(self) -> None:
+        if self.status().state == "failed":
+            self.stop()  # or systemd 252 would sit out the unit's RestartSec first
         # Clears the count of recent starts: at its limit systemd would leave the daemon stopped.
         # It fails on a unit that systemd has unloaded, which has no count.
         self._runner.run(["systemctl", "reset-failed", "--", self._unit])
@@ -44,10 +49,15 @@ class SystemdService:
 
     def recent_output(self) -> str:
         journal = ["journalctl", f"--unit={self._unit}", "--lines=20", "--output=cat", "--quiet"]
-        try:
-            return self._runner.run(journal, timeout=5).stdout.strip()
-        except Fault:
-            return ""
+        lines = []
+        with suppress(Fault):
+            lines += self._runner.run(journal, timeout=5).stdout.splitlines()
+        # The last words of 22.05 reach its log file and not the journal.
+        with suppress(Fault):
+            if log_file := self._log_file():
+                tail = self._runner.run(["tail", "--lines=3", "--", log_file], timeout=5).stdout
+                lines += tail.splitlines() if "fatal: " in tail else []
+        return "\n".join(lines)
 
     def _systemctl(self, *args: str) -> Result:
         result = self._runner.run(["systemctl", "--no-ask-password", *args, "--", self._unit])

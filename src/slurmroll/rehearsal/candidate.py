@@ -7,7 +7,7 @@ from typing import Literal
 
 from slurmroll.errors import Refused
 from slurmroll.findings import Finding
-from slurmroll.slurm.syntax import Line, Reader, read_lines
+from slurmroll.slurm.syntax import Line, Reader, Version, read_lines
 
 SLURM_CONF, GRES_CONF, CGROUP_CONF = "slurm.conf", "gres.conf", "cgroup.conf"
 _NAMES = (SLURM_CONF, GRES_CONF, CGROUP_CONF, "topology.conf")
@@ -63,13 +63,13 @@ class Candidate:
         return setting.value if setting else default
 
 
-def load(etc_dir: Path, read: Reader) -> Candidate:
+def load(etc_dir: Path, read: Reader, version: Version) -> Candidate:
     files, unreadable = {}, {}
     for name in _NAMES:
         path = str(etc_dir / name)
         if name == SLURM_CONF or read(path) is not None:
             try:
-                files[name] = read_lines(path, read)[0]
+                files[name] = read_lines(path, read, version)[0]
             except Refused as refusal:
                 unreadable[name] = refusal.findings
     return Candidate(files, unreadable, etc_dir, read)

@@ -44,9 +44,10 @@ def disarm(candidate: Candidate, live: Candidate) -> dict[str, bytes]:
     files = {name: [list(line.pairs) for line in lines] for name, lines in candidate.files.items()}
     files[SLURM_CONF] = [*_harmless_lines(candidate), *([pair] for pair in contact + private)]
     files["client.conf"] = [[pair] for pair in [("ClusterName", "scratch"), *contact, *port]]
-    if GRES_CONF in files:
-        # It would load a vendor's library.
-        files[GRES_CONF] = [_without({"autodetect"}, pairs) for pairs in files[GRES_CONF]]
+    # Slurm reads it again for each cloud node, so an empty one is left out.
+    if gres := files.pop(GRES_CONF, None):
+        # AutoDetect would load a vendor's library.
+        files[GRES_CONF] = [_without({"autodetect"}, pairs) for pairs in gres]
     texts = {name: "".join(f"{format_pairs(p)}\n" for p in rows) for name, rows in files.items()}
     return {
         **{name: text.encode(errors="surrogateescape") for name, text in texts.items()},

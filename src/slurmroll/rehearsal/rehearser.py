@@ -14,8 +14,11 @@ from slurmroll.rehearsal.scratch import try_out
 from slurmroll.site.model import Site
 
 _INCOMPLETE = "rehearsal_incomplete"
-# With these no controller starts, whoever is to blame.
-_FATAL = {complaints.REJECTED, plugins.FILE_MISSING, "defined_twice", "unknown_node"}
+# With these a daemon does not start, whoever is to blame.
+_FATAL = {
+    *(complaints.REJECTED, plugins.FILE_MISSING, "plugin_missing", "slurm_syntax"),
+    *("defined_twice", "unknown_node", "cluster_renamed", "no_controller", "unknown_user"),
+}
 
 
 class Rehearser:
@@ -32,8 +35,11 @@ class Rehearser:
             return state.content if state else None
 
         etc_dir = self._site.slurm.etc_dir
-        live = load(etc_dir, on_disk)
-        candidate = load(etc_dir, lambda path: changes[path] if path in changes else on_disk(path))
+        version = cache(self._slurm.installed_version)
+        live = load(etc_dir, on_disk, version)
+        candidate = load(
+            etc_dir, lambda path: changes[path] if path in changes else on_disk(path), version
+        )
         rehearsal = self._judge(candidate, live)
         if SLURM_CONF in candidate.files and SLURM_CONF in live.files:
             return self._excusing_old_faults(rehearsal, live)

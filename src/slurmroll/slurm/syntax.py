@@ -9,6 +9,7 @@ from slurmroll.errors import Refused
 from slurmroll.findings import Finding
 
 Reader = Callable[[str], str | None]
+Version = Callable[[], tuple[int, int]]
 
 MAX_INCLUDE_DEPTH = 16
 
@@ -16,7 +17,7 @@ _SPACE = " \t\n\r\v\f"  # to Slurm, a no-break space is part of a word
 _BEFORE_COMMENT = re.compile(r"(?:[^#\\]+|\\.?)*")
 _ESCAPE = re.compile(r"\\(.)")
 _INCLUDE = re.compile(r"include\s+(\S+)", re.IGNORECASE | re.ASCII)
-_PAIR = re.compile(r'\s*([A-Za-z0-9_.]+)\s*([-*+/]?)=\s*(?:"([^"]*)"(?=\s|$)|(\S*))', re.ASCII)
+_PAIR = re.compile(r'\s*([A-Za-z0-9_.]+)\s*([-*+/]?)=\s*(?:"([^"]*)"(?=\s|$)|(\S+))', re.ASCII)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,26 +49,35 @@ def logical_lines(text: str) -> Iterator[tuple[int, str]]:
         start, joined = 0, ""
 
 
-def included_path(line: str, top: str) -> str | None:
-    """The file that a logical line includes. Relative names start from the top file's folder."""
-    match = _INCLUDE.fullmatch(line)
-    return posixpath.normpath(posixpath.join(posixpath.dirname(top), match[1])) if match else None
+def read_lines(
+    top: str, read: Reader, version: Version | None = None
+) -> tuple[list[Line], list[str]]:
+    """The lines of a file with its includes in place, and the path of every file read.
 
-
-def read_lines(top: str, read: Reader) -> tuple[list[Line], list[str]]:
-    """The lines of a file with its includes in place, and the path of every file read."""
+    `version` is called only for an include that versions of Slurm look for in different places.
+    Without it, both are tried.
+    """
     lines: list[Line] = []
     paths: list[str] = []
+
+    def locate(name: str, includer: str) -> str:
+        old, new = (
+            posixpath.normpath(posixpath.join(posixpath.dirname(file), name))
+            for file in (includer, top)
+        )
+        if old == new:
+            return new
+        return new if (version() > (22, 5) if version else read(new) is not None) else old
 
     def visit(path: str, text: str, depth: int) -> None:
         paths.append(path)
         for number, line in logical_lines(text):
-            included = included_path(line, top)
-            if included is None:
+            match = _INCLUDE.fullmatch(line)
+            if match is None:
                 lines.append(Line(path, number, _pairs(line, path, number)))
                 continue
-            if "%c" in included:
-                included = included.replace("%c", _cluster_name(lines))
+            name = match[1].replace("%c", _cluster_name(lines)) if "%c" in line else match[1]
+            included = locate(name, path)
             if depth >= MAX_INCLUDE_DEPTH:
                 raise _refusal("include_loop", f"{included} includes itself", path, number)
             if (content := read(included)) is None:

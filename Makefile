@@ -22,7 +22,7 @@ EXTRAS_dev := [demo,dev]
 help:
 	@echo 'make demo      the whole system on this machine; ARGS=--keep stays up, ARGS=--real uses Slurm'
 	@echo 'make test      the tests; ARGS goes to pytest'
-	@echo 'make test-all  also the long tests, and the lab tests on Slurm 24.11'
+	@echo 'make test-all  also the long tests, then the others again with labs on Slurm 24.11'
 	@echo 'make lint      ruff, mypy and import-linter'
 	@echo 'make bench     the benchmarks; ARGS goes to them'
 
@@ -37,7 +37,7 @@ test: .venv/has-dev
 test-all: .venv/has-dev
 	@sh ops/install-debian-packages.sh $(TEST_PACKAGES) debootstrap
 	$(PYTEST) -m '' $(ARGS)
-	SLURMROLL_LAB_SLURM=24.11 $(PYTEST) -m lab $(ARGS)
+	SLURMROLL_LAB_SLURM=24.11 $(PYTEST) $(ARGS)
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .

@@ -4,16 +4,16 @@ import base64
 import json
 import os
 import socket
-import time
 import urllib.error
 import urllib.request
-from contextlib import suppress
 
 from slurmroll.store.connection import connect
 from slurmroll_apps.demo.terminal import SLURMROLL
 from slurmroll_apps.tethered import Tethered
+from tests.support.lab import eventually
 
 LOGIN = "admin:flower-secret"
+LISTING = "/tasks/datatable?draw=1&start=0&length=100&order[0][column]=0"
 
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -23,23 +23,13 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def eventually(look, timeout=60):
-    deadline = time.monotonic() + timeout
-    while time.monotonic() < deadline:
-        with suppress(OSError):
-            if found := look():
-                return found
-        time.sleep(0.05)
-    raise AssertionError(f"{look} stayed false for {timeout} s")
-
-
 class FlowerClient:
     def __init__(self, port, login=None):
         self.port, self.login = port, login
         self.url = f"http://127.0.0.1:{port}"
 
     def request(self, path, body=None):
-        """The status and the text."""
+        """The status, None if nothing listens, and the text."""
         data = None if body is None else json.dumps(body).encode()
         request = urllib.request.Request(self.url + path, data)
         if self.login:
@@ -49,27 +39,33 @@ class FlowerClient:
             response = _direct.open(request, timeout=30)
         except urllib.error.HTTPError as error:
             response = error
+        except urllib.error.URLError as error:
+            return None, str(error)
         with response:
             return response.status, response.read().decode()
 
     def send(self, task, kwargs, **options):
         return self.request(f"/api/task/send-task/{task}", {"kwargs": kwargs, **options})
 
+    def listing(self):
+        """What fills the task page. Unlike the API, it is open when there is no login."""
+        return self.request(LISTING)[1]
+
     def tasks(self):
         return json.loads(self.request("/api/tasks")[1])
 
-    def steps(self, update_id):
-        """Its tasks in order, once the last of them has ended."""
+    def steps(self, update_id, last="finish"):
+        """Its tasks in order, once they have all ended."""
 
-        def ended():
-            tasks = [t for key, t in self.tasks().items() if key.startswith(f"{update_id}@")]
-            tasks.sort(key=lambda task: task["received"] or 0)
-            last = ("slurmroll.start-clustermgtd", "slurmroll.finish")
-            failed = any(task["state"] == "FAILURE" for task in tasks)
-            done = tasks and tasks[-1]["state"] == "SUCCESS"
-            return done and tasks[-1]["name"] == last[not failed] and tasks
+        def states():
+            return {task["name"]: task["state"] for task in self._tasks_of(update_id)}
 
-        return eventually(ended)
+        eventually(lambda: states().get(f"slurmroll.{last}") == "SUCCESS")
+        eventually(lambda: set(states().values()) <= {"SUCCESS", "FAILURE"})
+        return sorted(self._tasks_of(update_id), key=lambda task: task["received"])
+
+    def _tasks_of(self, update_id):
+        return [task for key, task in self.tasks().items() if key.startswith(f"{update_id}@")]
 
 
 class FlowerServer(FlowerClient):
@@ -86,7 +82,7 @@ class FlowerServer(FlowerClient):
             before = _subscribers(redis)
             command = [*SLURMROLL, "flower", "--port", str(self.port)]
             self.process = Tethered(command, self.log, self._env)
-            eventually(lambda: _subscribers(redis) - before or not self.process.running)
+            eventually(lambda: _subscribers(redis) - before or not self.process.running, 60)
         assert self.process.running, self.process.last_words()
         return self
 

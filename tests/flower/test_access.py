@@ -7,14 +7,8 @@ import pytest
 from slurmroll import broker
 from slurmroll.store.connection import connect
 from slurmroll_apps.demo.terminal import SLURMROLL
-from slurmroll_apps.private_redis import PrivateRedis
-from tests.flower.server import FlowerClient, FlowerServer, eventually, free_port
-
-
-@pytest.fixture
-def redis(tmp_path):
-    with PrivateRedis(tmp_path / "redis") as server:
-        yield server
+from tests.flower.server import FlowerClient, FlowerServer, free_port
+from tests.support.lab import eventually
 
 
 def announce(url, task_id):
@@ -23,23 +17,26 @@ def announce(url, task_id):
 
 
 def is_saved(task_id, directory):
-    files = {path.name: path.read_bytes() for path in directory.iterdir()}
+    try:
+        files = {path.name: path.read_bytes() for path in directory.iterdir()}
+    except FileNotFoundError:  # in the middle of a save
+        return False
     return ".tmp" not in str(list(files)) and any(task_id in data for data in files.values())
 
 
 @pytest.mark.parametrize("opened", ["", "true"])
-def test_without_a_login_it_shows_pages_and_sends_nothing(redis, tmp_path, opened):
-    with FlowerServer(redis.url, tmp_path, None, FLOWER_UNAUTHENTICATED_API=opened) as flower:
+def test_without_a_login_it_shows_pages_and_sends_nothing(redis_url, tmp_path, opened):
+    with FlowerServer(redis_url, tmp_path, None, FLOWER_UNAUTHENTICATED_API=opened) as flower:
         assert flower.request("/")[0] == 200
         status, _ = flower.send(broker.SUBMIT, {"cluster": "lab"}, queue="slurmroll.lab")
 
     assert status in (401, 403)
-    assert not connect(redis.url).exists("slurmroll.lab")
+    assert not connect(redis_url).exists("slurmroll.lab")
 
 
-def test_a_login_guards_it_and_no_password_shows(redis, tmp_path):
-    connect(redis.url).config_set("requirepass", "redis-secret")
-    url = f"{redis.url}?password=redis-secret"
+def test_a_login_guards_it_and_no_password_shows(redis_url, tmp_path):
+    connect(redis_url).config_set("requirepass", "redis-secret")
+    url = f"{redis_url}?password=redis-secret"
     with FlowerServer(url, tmp_path) as flower:
         for stranger in (FlowerClient(flower.port), FlowerClient(flower.port, "admin:wrong")):
             assert stranger.request("/tasks")[0] == 401
@@ -54,8 +51,8 @@ def test_a_login_guards_it_and_no_password_shows(redis, tmp_path):
         assert "-secret" not in text
 
 
-def test_a_task_that_would_reach_no_worker_is_refused(redis, tmp_path):
-    with FlowerServer(redis.url, tmp_path) as flower:
+def test_a_task_that_would_reach_no_worker_is_refused(redis_url, tmp_path):
+    with FlowerServer(redis_url, tmp_path) as flower:
         assert flower.send(broker.SUBMIT, {"config": ""})[0] == 400
         assert flower.send(broker.RETRY, {"id": "unknown"})[0] == 400
 
@@ -86,13 +83,13 @@ def test_an_unsafe_or_impossible_start_is_refused(tmp_path, options, words):
     assert words in done.stderr
 
 
-def test_tasks_outlive_a_kill_and_a_stop_in_a_private_file(redis, tmp_path):
-    flower, state = FlowerServer(redis.url, tmp_path), tmp_path / "slurmroll"
+def test_tasks_outlive_a_kill_and_a_stop_in_a_private_file(redis_url, tmp_path):
+    flower, state = FlowerServer(redis_url, tmp_path), tmp_path / "slurmroll"
     with flower:
-        announce(redis.url, "before-the-kill")
+        announce(redis_url, "before-the-kill")
         eventually(lambda: is_saved(b"before-the-kill", state), 10)
     with flower:
-        announce(redis.url, "before-the-stop")
+        announce(redis_url, "before-the-stop")
         eventually(lambda: "before-the-stop" in flower.tasks())
         flower.process.stop()
     with flower:
@@ -102,12 +99,12 @@ def test_tasks_outlive_a_kill_and_a_stop_in_a_private_file(redis, tmp_path):
     assert "Traceback" not in flower.log.read_text()
 
 
-def test_it_listens_again_after_redis_restarts(redis, tmp_path):
-    with FlowerServer(redis.url, tmp_path) as flower:
-        redis.kill()
-        redis.start()
-        eventually(connect(redis.url).pubsub_numpat)
+def test_it_listens_again_after_redis_restarts(private_redis, redis_url, tmp_path):
+    with FlowerServer(redis_url, tmp_path) as flower:
+        private_redis.kill()
+        private_redis.start()
+        eventually(connect(redis_url).pubsub_numpat)
 
-        announce(redis.url, "afterwards")
+        announce(redis_url, "afterwards")
 
-        assert list(eventually(flower.tasks)) == ["afterwards"]
+        eventually(lambda: "afterwards" in flower.tasks())

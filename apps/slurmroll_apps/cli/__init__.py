@@ -16,7 +16,7 @@ _SECTIONS = {
     "changing": ("Changing a cluster", "plan submit rollback retry cancel"),
     "following": ("Following updates", "status list logs watch"),
     "cluster": ("A cluster as a whole", "history show drift pause resume"),
-    "head_node": ("On the head node", "worker recover"),
+    "head_node": ("On the head node", "init doctor worker recover"),
     "servers": ("Looking around", "demo flower"),
 }
 _MODULES = {name: module for module, (_, names) in _SECTIONS.items() for name in names.split()}

@@ -8,7 +8,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from slurmroll_apps.cli.output import Json, Line, escaped
+from slurmroll_apps.cli.output import Json, Line, escaped, fitted
 from slurmroll_apps.cli.views.progress import frame_lines
 from slurmroll_apps.cli.views.status import headline
 
@@ -21,7 +21,7 @@ def animation(*, err: bool) -> Iterator[Callable[[Json], None]]:
 
         def show(status: Json) -> None:
             spinner.update(text=_text(headline(status)))
-            live.update(Group(spinner, *map(_text, frame_lines(status))))
+            live.update(Group(spinner, *map(_text, fitted(frame_lines(status)))))
 
         yield show
 

@@ -2,23 +2,26 @@
 
 import json
 import os
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 import click
 
 Json = dict[str, Any]
-Tone = Literal[
-    "", "bold", "dim", "green", "yellow", "red", "cyan", "bold red"
-]  # as rich spells them
+# As rich spells them.
+Tone = Literal["", "bold", "dim", "green", "yellow", "red", "cyan", "bold red"]
 
 INDENT = "  "
+_NARROWEST_COLUMN = 30
 
 
 class Line(NamedTuple):
     text: str = ""
     tone: Tone = ""
+    last_column: int = 0  # where it starts, in a table's row
 
 
 def escaped(text: str) -> str:
@@ -33,7 +36,9 @@ def block(text: str, tone: Tone = "") -> list[Line]:
 
 
 def indented(lines: Iterable[Line]) -> list[Line]:
-    return [Line(INDENT + line.text, line.tone) for line in lines]
+    return [
+        Line(INDENT + text, tone, column and column + len(INDENT)) for text, tone, column in lines
+    ]
 
 
 def section(title: str, lines: Iterable[Line]) -> list[Line]:
@@ -45,12 +50,31 @@ def section(title: str, lines: Iterable[Line]) -> list[Line]:
 def table(rows: Iterable[tuple[Sequence[object], Tone]]) -> Iterator[Line]:
     cells = [([escaped(str(cell)) for cell in row], tone) for row, tone in rows]
     widths = [max(map(len, column)) for column in zip(*(row for row, _ in cells), strict=True)]
+    last_column = sum(width + len(INDENT) for width in widths[:-1])
     for row, tone in cells:
-        yield Line("  ".join(map(str.ljust, row, widths)).rstrip(), tone)
+        yield Line(INDENT.join(map(str.ljust, row, widths)).rstrip(), tone, last_column)
+
+
+def fitted(lines: Iterable[Line]) -> Iterator[Line]:
+    """For a terminal: a table's last column wraps within itself."""
+    width = shutil.get_terminal_size().columns
+    for line in lines:
+        text, tone, column = line
+        if not column or len(text) <= width or width - column < _NARROWEST_COLUMN:
+            yield line
+            continue
+        # Paths and host lists stay whole, so that they can be copied.
+        parts = textwrap.wrap(
+            text[column:], width - column, break_long_words=False, break_on_hyphens=False
+        )
+        for index, part in enumerate(parts or [""]):
+            yield Line((" " * column if index else text[:column]) + part, tone)
 
 
 def emit(lines: Iterable[Line], *, err: bool = False) -> None:
-    coloured = is_terminal(err=err) and not os.environ.get("NO_COLOR")
+    coloured = False
+    if is_terminal(err=err):
+        lines, coloured = fitted(lines), not os.environ.get("NO_COLOR")
     texts = [_styled(line) if coloured else escaped(line.text) for line in lines]
     if texts:
         click.echo("\n".join(texts), err=err)

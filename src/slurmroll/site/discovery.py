@@ -19,6 +19,9 @@ class ControllerHost(NamedTuple):
     name: str
     address: str | None
 
+    def __str__(self) -> str:
+        return f"{self.name}({self.address})" if self.address else self.name
+
     @property
     def is_this_machine(self) -> bool:
         """By the names under which slurmctld itself agrees to start."""
@@ -46,8 +49,7 @@ def controller_hosts(conf: Path) -> list[ControllerHost]:
     pairs = _pairs(conf, {"slurmctldhost", "controlmachine", "controladdr"})
     texts = [text for key, text in pairs if key == "slurmctldhost"]
     if not texts and (name := dict(pairs).get("controlmachine")):
-        address = dict(pairs).get("controladdr")
-        texts = [f"{name}({address})" if address else name]
+        texts = [str(ControllerHost(name, dict(pairs).get("controladdr")))]
     matches = filter(None, map(_HOST_AND_ADDRESS.fullmatch, texts))
     return [ControllerHost(match[1], match[2]) for match in matches]
 

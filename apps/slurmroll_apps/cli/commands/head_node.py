@@ -5,11 +5,45 @@ from pathlib import Path
 
 import click
 
-from slurmroll.errors import Refused
+from slurmroll.errors import ExitCode, Refused
 from slurmroll.site.discovery import completed
 from slurmroll_apps.cli import options
 from slurmroll_apps.cli.output import Line, report
-from slurmroll_apps.cli.target import Target
+from slurmroll_apps.cli.target import DEFAULT_SITE_FILE, Target
+from slurmroll_apps.cli.views.findings import checklist_lines
+
+
+@click.command()
+@click.option("--cluster", metavar="NAME", help="By default the stack's name, else ClusterName.")
+@options.flag("--force", "Replace the site file if there is one.")
+@options.target
+@options.as_json
+def init(target: Target, cluster: str | None, force: bool, as_json: bool) -> int:
+    """Inspect this head node, write its site file and check it.
+
+    A URL given with --redis is written into the file.
+    """
+    from slurmroll.site.inspection import inspect_head_node
+    from slurmroll.site.writing import write_site_file
+
+    url = target.url if target.given_url else None
+    site = inspect_head_node(cluster).model_copy(update={"redis_url": url})
+    with suppress(Refused):  # the check reports it, once there is a file to correct
+        site = completed(site)
+    path = target.given_site or DEFAULT_SITE_FILE
+    write_site_file(path, site, overwrite=force)
+    return _check(Target(path, url), as_json, Line(f"Wrote {path}.", "bold"))
+
+
+@click.command()
+@options.target
+@options.as_json
+def doctor(target: Target, as_json: bool) -> int:
+    """Check this head node, its Redis and its worker.
+
+    Exits 2 if any finding is an error, or 3 if the only one is that Redis is unreachable.
+    """
+    return _check(target, as_json)
 
 
 @click.command()
@@ -34,5 +68,18 @@ def recover(site: Path | None, as_json: bool) -> None:
     with suppress(Refused):
         settings = completed(settings)
     actions = recovery.recover(settings)
-    lines = map(Line, actions or ["Nothing needed recovery."])
-    report({"cluster": settings.cluster, "actions": actions}, lines, as_json)
+    report({"cluster": settings.cluster, "actions": actions}, map(Line, actions), as_json)
+
+
+def _check(target: Target, as_json: bool, *preface: Line) -> int:
+    from slurmroll.site.checks import check_site
+
+    site = target.required_site()
+    assert target.site_file
+    findings = [f.model_dump() for f in check_site(site, target.site_file, target.given_url)]
+    errors = {finding["code"] for finding in findings if finding["level"] == "error"}
+    result = {"site_file": str(target.site_file), "cluster": site.cluster, "healthy": not errors}
+    report(result | {"findings": findings}, [*preface, *checklist_lines(findings)], as_json)
+    if errors == {"redis_unreachable"}:
+        return ExitCode.UNREACHABLE
+    return ExitCode.REFUSED if errors else ExitCode.DONE

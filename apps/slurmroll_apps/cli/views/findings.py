@@ -1,6 +1,6 @@
 """Findings and errors."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from slurmroll_apps.cli.output import Json, Line, Tone, block, indented
 
@@ -20,6 +20,15 @@ def error_lines(error: Json, prefix: str = "") -> Iterator[Line]:
         yield Line(f"Command: {error['command']}")
     if error["output"]:
         yield from (Line("Output:"), *indented(block(error["output"])))
+
+
+def checklist_lines(findings: Sequence[Json]) -> Iterator[Line]:
+    for finding in findings:
+        passed = finding["level"] == "info" and not finding["file"]
+        yield from (
+            [Line(f"ok: {finding['message']}", "green")] if passed else finding_lines([finding])
+        )
+    yield Line(tally(findings), "bold")
 
 
 def tally(findings: Iterable[Json]) -> str:

@@ -45,7 +45,7 @@ def _holds(status: Json) -> list[Line]:
 
 
 def _step_change(step: Json) -> list[Line]:
-    if step["state"] == StepState.PENDING:
+    if step["state"] == StepState.PENDING and not step["detail"]:  # else it says what it waits for
         return []
     text = ": ".join(filter(None, (f"{step['name']} {step['state']}", step_note(step))))
     return [Line(text, STATE_TONES[step["state"]])]

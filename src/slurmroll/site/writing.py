@@ -1,0 +1,80 @@
+"""Writing a first site file, with comments for whoever edits it next."""
+
+import json
+import os
+from pathlib import Path
+
+from slurmroll.cluster.files import write_atomically
+from slurmroll.errors import Refused
+from slurmroll.site.model import ServiceSettings, Site
+from slurmroll.store.connection import without_password
+
+
+def write_site_file(path: Path, site: Site, *, overwrite: bool) -> None:
+    if os.path.lexists(path) and not overwrite:
+        message = f"{path} exists; check it with `slurmroll doctor`, or replace it with --force"
+        raise Refused("site_file_exists", message)
+    mode = 0o600 if holds_password(site) else 0o644
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path.resolve(), site_text(site).encode(), mode)
+    except OSError as error:
+        message = f"cannot write {path}: {error.strerror}; run as root, or give --site"
+        raise Refused("unwritable", message) from None
+
+
+def holds_password(site: Site) -> bool:
+    services = filter(None, (site.services.slurmctld, site.services.clustermgtd))
+    urls = [site.redis_url or "", *(service.url for service in services)]
+    return any(without_password(url) != url for url in urls)
+
+
+def site_text(site: Site) -> str:
+    slurm, services, facts = site.slurm, site.services, site.parallelcluster
+    return f"""\
+# This head node, for slurmroll. After a change, run `slurmroll doctor` and restart the worker.
+
+{_entry("cluster", site.cluster)}
+
+# Whoever can write to this Redis is root on the cluster. SLURMROLL_REDIS_URL overrides it.
+{_entry("redis_url", site.redis_url, "unix:///run/redis/redis.sock")}
+
+# Revisions, and the snapshots that undo an update. Keep it on a local disk.
+{_entry("state_dir", site.state_dir)}
+
+slurm:
+  {_entry("etc_dir", slurm.etc_dir)}
+  {_entry("bin_dir", slurm.bin_dir)}
+  {_entry("sbin_dir", slurm.sbin_dir)}
+
+services:
+  {_entry("slurmctld", _service(services.slurmctld))}
+  # Left out, the cluster has none.
+  {_entry("clustermgtd", _service(services.clustermgtd), {"manager": "supervisord"})}
+
+parallelcluster:
+  # Picks the deny lists and default values.
+  {_entry("version", facts.version)}
+  {_entry("etc_dir", facts.etc_dir)}
+  {_entry("shared_dir", facts.shared_dir)}
+  # These two make the SlurmctldHost line. Left out, they are read from the present one.
+  {_entry("head_hostname", facts.head_hostname, "NAME")}
+  {_entry("head_ip", facts.head_ip, "ADDRESS")}
+  # Without the NVIDIA driver, nodes get no GPU resources.
+  {_entry("gpu_driver", facts.gpu_driver, True)}
+  # The share of an instance's memory that jobs may have. Another value changes every node.
+  {_entry("memory_ratio", facts.memory_ratio)}
+"""
+
+
+def _entry(key: str, value: object, example: object = None) -> str:
+    """Commented out if there is no value. JSON is YAML that needs no thought about quoting."""
+    text = json.dumps(example if value is None else value, default=str, ensure_ascii=False)
+    return f"{'# ' if value is None else ''}{key}: {text}"
+
+
+def _service(settings: ServiceSettings | None) -> dict[str, object] | None:
+    if settings is None:
+        return None
+    unused = {"url"} if settings.manager == "systemd" else set()
+    return settings.model_dump(exclude=unused, exclude_none=True)

@@ -3,6 +3,7 @@
 # Flower ships no types.
 # mypy: disable-error-code="import-untyped"
 
+import ast
 import hashlib
 import ipaddress
 import logging
@@ -27,13 +28,14 @@ from slurmroll.store.keys import queue_name
 
 _SAVE_INTERVAL_MS = 2000
 _TASKS_KEPT = 5000  # a save writes them all; Redis has the lasting records
-_COLUMNS = "name,state,result,kwargs,uuid,received,runtime"
-_WRAP_LONG_CELLS = """
-.tasks-table td { padding: 0.5rem 0.75rem !important; }
+_COLUMNS = "name,state,result,kwargs,uuid,received"
+_ROOM_FOR_RESULTS = """
+.tasks-table td { padding: 0.4rem 0.6rem !important; font-size: 0.8125rem; }
 .tasks-table td:first-child { white-space: nowrap; }
-.tasks-table td.overflow-auto {
-  white-space: normal !important; overflow-wrap: anywhere; min-width: 13rem;
+.tasks-table td:is(:nth-child(3), :nth-child(4), :nth-child(5)), .task-uuid-full {
+  white-space: normal !important; overflow-wrap: anywhere; min-width: 11rem;
 }
+.tasks-table td:nth-child(3) { min-width: 24rem; }
 """
 
 
@@ -106,7 +108,7 @@ class _StyleSheet(RequestHandler):
     def get(self) -> None:
         self.set_header("Content-Type", "text/css")
         self.write(Path(self.settings["static_path"], "css/flower.css").read_bytes())
-        self.write(_WRAP_LONG_CELLS)
+        self.write(_ROOM_FOR_RESULTS)
 
 
 class _SendToCluster(TaskSend):  # type: ignore[misc]
@@ -133,6 +135,8 @@ class _SendToCluster(TaskSend):  # type: ignore[misc]
 
 def _with_failure_as_result(task: Any) -> Any:
     """So that one column says what came of every step. `task` is a copy."""
+    with suppress(ValueError, SyntaxError):
+        task.result = str(ast.literal_eval(task.result))  # Celery sends its repr
     task.result = task.result or task.exception
     return task
 

@@ -144,8 +144,8 @@ def test_a_busy_mount_stays_and_an_unknown_type_is_a_lasting_fault(lab, cluster,
     user.kill()
     user.wait()
     cluster.mounts.unmount(mount.directory)
-    with pytest.raises(Fault, match="cannot mount") as raised:
-        cluster.mounts.mount(mount.model_copy(update={"fstype": "nosuchfs"}))
+    with pytest.raises(Fault, match="unknown filesystem type") as raised:
+        cluster.mounts.mount(mount.model_copy(update={"fstype": "strangefs"}))
 
     assert not isinstance(raised.value, PassingFault)
     cluster.mounts.mount(mount)

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from slurmroll.rehearsal import keys
-from tests.support.lab import cluster_in, eventually, with_timing
+from tests.support.lab import appended, cluster_in, eventually, running_lab, with_timing
 
 WITHOUT_NAMESPACES = ["setpriv", "--bounding-set=-sys_admin", "--inh-caps=-sys_admin"]
 REHEARSE = """
@@ -154,3 +154,14 @@ def test_older_kernels_get_every_mount_read_only_too(lab, tmp_path):
 
     assert len(lab.run("sh", "-c", attempts).split()) == 3
     assert lab.run("unshare", "--mount", "sh", "-ec", script) == ""
+
+
+@pytest.mark.long
+def test_slurms_own_authentication_needs_no_live_key_or_socket(tmp_path_factory):
+    with running_lab(tmp_path_factory, slurm="24.11", clustermgtd=False) as lab:
+        lab.run("mkdir", "-p", "/run/slurmctld")
+        with appended(lab.site.slurm.conf, "AuthType=auth/slurm\nCredType=cred/slurm"):
+            rehearsal = cluster_in(lab).rehearse({})
+
+        assert (rehearsal.findings, rehearsal.complete) == ([], True)
+        assert lab.run("ls", "-A", "/run/slurmctld") == ""

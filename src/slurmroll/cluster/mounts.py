@@ -15,9 +15,7 @@ from slurmroll.revision import Mount
 _MARK = "# slurmroll manages the entry for "
 _SPECIAL = re.compile(r"[ \t\n\r\\]|^#")
 _LASTING = re.compile(
-    r"unknown filesystem type|wrong fs type|bad option|must be superuser|only root"
-    # What mount says of a network file system whose helper is not installed.
-    r"|special device \S*:\S* does not exist",
+    r"unknown filesystem type|wrong fs type|bad option|must be superuser|only root",
     re.IGNORECASE,
 )
 

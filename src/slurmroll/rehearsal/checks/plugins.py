@@ -22,6 +22,7 @@ _USUAL_DIRECTORIES = (
 )
 # Newer versions have these built in.
 _BUILT_IN = {"none", "route/default", "route/topology", "launch/slurm"}
+_LIBRARY_OF = {"cred/slurm": "auth_slurm.so"}
 _NEEDS_FILE = {
     "topology/tree": "topology.conf",
     "topology/block": "topology.conf",
@@ -40,7 +41,7 @@ def check(candidate: Candidate, site: Site) -> Iterator[Finding]:
         yield settings["plugindir"].finding("plugin_missing", "holds no plugins")
     for name, setting in settings.items():
         for plugin in _named_by(setting) if name in _TYPES else ():
-            library = f"{plugin.replace('/', '_')}.so"
+            library = _LIBRARY_OF.get(plugin, f"{plugin.replace('/', '_')}.so")
             needed = candidate.etc_dir / _NEEDS_FILE[plugin] if plugin in _NEEDS_FILE else None
             if installed and library not in installed:
                 message = f"{plugin} is not installed ({library})"

@@ -43,7 +43,7 @@ lint: .venv/has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 bench: .venv/has-dev
 	@sh ops/install-debian-packages.sh $(LAB_PACKAGES) redis-server
@@ -54,6 +54,6 @@ $(BIN)/pip:
 
 .venv/has-base .venv/has-demo .venv/has-dev: .venv/has-%: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo 'Installing slurmroll into .venv'
-	@$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.$(EXTRAS_$*)'
+	@$(BIN)/pip install -qq --disable-pip-version-check -c constraints.txt -e '.$(EXTRAS_$*)'
 	@$(BIN)/python -m compileall -q $(SOURCES)
 	@touch $@

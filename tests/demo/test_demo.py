@@ -81,7 +81,8 @@ def assert_tells_the_whole_story(shown):
     commands = re.findall(r"^\$ slurmroll (\w+)", shown, re.MULTILINE)
     assert commands == ["plan", "submit", "submit", "retry", "history"]
     failure = shown.partition("== 3.")[2].partition("== 4.")[0]
-    assert "restart-slurmctld failed" in failure
+    # Slurm 24.11 takes the change without a restart.
+    assert re.search("(restart-slurmctld|reconfigure) failed", failure), failure
     assert "restored" in failure
     ending = shown.partition("== 5.")[2]
     assert "log-jobs.yaml" in ending

@@ -30,12 +30,11 @@ def fence(update: Update, name: str, nodes: Collection[str]) -> list[Action]:
     return [Action(f"fence {hostlist.fold(nodes)}", put_up)]
 
 
-def lift(update: Update, *names: str) -> list[Action]:
-    standing = update.slurm.reservations()
+def lift(update: Update, *prefixes: str) -> list[Action]:
     return [
         Action(f"lift the fence {name}", partial(update.slurm.unfence, name))
-        for name in names
-        if name in standing
+        for name in update.slurm.reservations()
+        if name.startswith(prefixes)
     ]
 
 
@@ -72,11 +71,12 @@ def keep_states(update: Update, *, answers: bool) -> None:
         if name in in_files and (state := closed_by_us.get(name, partition.state)) != in_files[name]
     }
     # For a moment the partition is open again, which is enough for its queued jobs to start.
-    shut = [live[name].nodes for name, state in kept.items() if state in _STARTS_NO_JOBS]
-    staying = set(hostlist.expand(",".join(shut))) - jobs.Losses.of(update.plan).removed
-    if staying:
-        update.note(fenced=True)
-        update.slurm.fence(update.fence_name("hold"), staying)
+    shut = [name for name, state in kept.items() if state in _STARTS_NO_JOBS and live[name].nodes]
+    standing = update.slurm.reservations() if shut else {}
+    for number, partition_name in enumerate(sorted(shut)):
+        if (hold := f"{update.fence_name('hold')}-{number}") not in standing:
+            update.note(fenced=True)
+            update.slurm.fence_partition(hold, partition_name)
     update.note(kept_states=kept)
 
 

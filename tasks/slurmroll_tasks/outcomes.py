@@ -99,7 +99,7 @@ def give_way(record: Record, urgent: Collection[str]) -> None:
 
 
 def step_aside(record: Record, step: Step, reason: str) -> None:
-    record.step(step).state, record.step(step).detail = StepState.PENDING, reason
+    record.step(step).detail = reason
     record.state, record.next_commands = State.WAITING, (f"slurmroll cancel {record.id}",)
     progress = record.progress
     progress.place, progress.stepped_aside = Place.PARKED, True

@@ -80,6 +80,7 @@ class Runner:
             logger.exception("%s: %s hit a bug", update_id, step)
             return self._fail(record, update, step, Fault("internal_error", repr(error)))
         if isinstance(verdict, StepAside):
+            update.log(verdict.reason)
             self._record(record, update, lambda r: outcomes.step_aside(r, step, verdict.reason))
             return Delivery("stop", verdict.reason)
         return self._succeed(record, update, step, verdict)

@@ -72,5 +72,10 @@ class Update:
         self.lines.append(line)
 
     def fence_name(self, purpose: Literal["vacate", "replace", "hold"]) -> str:
-        digest = hashlib.sha256(self.id.encode()).hexdigest()[:6]
-        return f"{FENCE_PREFIX}{purpose}-{self.id[:40].replace(':', '_')}-{digest}"
+        return fence_prefix(self.id) + purpose
+
+
+def fence_prefix(update_id: str) -> str:
+    """What the names of an update's reservations start with, and no other update's do."""
+    digest = hashlib.sha256(update_id.encode()).hexdigest()[:6]
+    return f"{FENCE_PREFIX}{update_id[:40].replace(':', '_')}-{digest}-"

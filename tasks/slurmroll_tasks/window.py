@@ -11,13 +11,17 @@ def window_of(update: Update) -> Window | None:
     return window if window and window.update_id == update.id else None
 
 
+def check_time(update: Update) -> None:
+    if (window := window_of(update)) and update.cluster.clock.now() > window.give_up_at:
+        raise Fault("window_expired", "clustermgtd cannot safely stay stopped any longer")
+
+
 def keep_shut(update: Update) -> None:
     """Before each step in the window: give up in time, and stop a daemon that came back."""
     window, service = window_of(update), update.cluster.clustermgtd
     if window is None or service is None:
         return
-    if update.cluster.clock.now() > window.give_up_at:
-        raise Fault("window_expired", "clustermgtd cannot safely stay stopped any longer")
+    check_time(update)
     # A reboot starts it, and so does ParallelCluster when the fleet starts or stops.
     if service.status().state == "running":
         service.stop()

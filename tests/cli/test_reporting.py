@@ -5,7 +5,6 @@ import signal
 
 import yaml
 
-from slurmroll_workflows.pulse import Pulse
 from tests.cli.running import HOSTILE, HOSTILE_SHOWN, json_of, on_terminal, packages_loaded_by
 from tests.support.lab import eventually, queue
 
@@ -70,7 +69,6 @@ def test_recover_restores_a_cluster_whose_worker_and_redis_died(stack, cli):
     stack.kill_worker()
     stack.redis.kill()
     stack.sim.faults.clear()
-    eventually(lambda: not Pulse(stack.site).is_beating())  # its pool dies a moment after it
 
     report = json_of(cli("recover", "--site", stack.site_file, "--json"))
 

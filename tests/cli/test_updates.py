@@ -95,7 +95,7 @@ def test_a_job_in_the_way_refuses_the_update_until_it_is_waited_for(stack, cli):
     waiting = json_of(watched, 4)
     assert (waiting["id"], waiting["error"]["code"]) == ("patient", "wait_timed_out")
 
-    cancelled = json_of(cli("cancel", "patient", "--reason", "later", "--wait", "--json"), 1)
+    cancelled = json_of(cli("cancel", "patient", "--reason", "later", "--wait", "--json"))
     assert cancelled["state"] == "cancelled"
     assert "later" in cancelled["error"]["message"]
     assert stack.sim.job(job).state == "RUNNING"

@@ -128,6 +128,19 @@ def test_a_fence_holds_new_jobs_through_restart_and_reconfigure(bench, slurm):
     assert bench.job(waiting[0]).state == "PENDING"
 
 
+def test_a_partitions_fence_takes_in_the_nodes_that_it_gains(bench, slurm):
+    settings = custom_settings_file(bench.site)
+    with appended(settings, f"PartitionName=growing Nodes={A}"):
+        bench.restart_controller()
+        slurm.fence_partition("ours", "growing")
+    with appended(settings, f"PartitionName=growing Nodes={A},{B}"):
+        bench.restart_controller()
+
+        assert names(slurm.reservations()["ours"].nodes) == {A, B}
+        slurm.unfence("ours")
+    bench.restart_controller()
+
+
 def test_a_fence_can_be_lifted_twice_and_set_to_nothing(slurm):
     slurm.fence("first", [A])
     slurm.fence("second", [A])

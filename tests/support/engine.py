@@ -28,11 +28,9 @@ class Crash(BaseException):
     """The worker dies here. No handler of the product's may see it."""
 
 
-def document(text):
-    return Document(name="cluster.yaml", text=text)
-
-
 class Engine:
+    instance_types = inputs_of("").instance_types
+
     def __init__(self, directory, url, config=None, *, adopt=True, cluster="lab", **site):
         self.name = cluster
         self.site = site_in(directory, cluster, **site)
@@ -40,6 +38,8 @@ class Engine:
         self.head = HeadNode.open(self.site, self.sim)
         self.redis, self.client = connect(url), Client(url)
         self.deliveries = []
+        self.idle_step = 20  # seconds; coarse, since every look costs real time
+        self.after_crash = lambda: None
         self.start_worker()
 
     def start_worker(self):
@@ -52,14 +52,21 @@ class Engine:
         self.runner.board.claim(self.runner.identity)
         self._monitor.publish_facts()
 
+    def close(self):
+        self.redis.close()
+
+    @staticmethod
+    def document(text):
+        return Document(name="cluster.yaml", text=text)
+
     def submit(self, config, **options):
-        return self.client.submit(document(config), cluster=self.name, **options)
+        return self.client.submit(self.document(config), cluster=self.name, **options)
 
     def apply(self, config, **options):
         return self.finish(self.submit(config, **options))
 
     def plan(self, config, **options):
-        request = build_request(config=document(config), cluster=self.name, **options)
+        request = build_request(config=self.document(config), cluster=self.name, **options)
         return preview(self.head, request)
 
     def finish(self, update):
@@ -69,15 +76,17 @@ class Engine:
     def finish_rollouts(self):
         self.run_until(lambda: not self.head.journal.rollout_ids())
 
+    def is_idle(self):
+        line, journal = self.runner.records.line(), self.head.journal
+        on_disk = journal.attempt_ids() or journal.rollout_ids() or journal.window()
+        return not (line.active or line.next or line.parked or on_disk)
+
     def run_until(self, done, seconds=6000):
-        give_up, pause = self.sim.clock.now() + seconds, 0.25
+        give_up = self.sim.clock.now() + seconds
         while not done():
             assert self.sim.clock.now() < give_up, self.client.updates(self.name)[0]
-            if self.turn():
-                pause = min(pause, 4)
-            else:
-                self.sim.advance(pause)
-                pause = min(pause * 2, 16)
+            if not self.turn():
+                self.sim.advance(0.5 if self.head.journal.window() else self.idle_step)
 
     def run_for(self, seconds):
         end = self.sim.clock.now() + seconds
@@ -88,8 +97,12 @@ class Engine:
         try:
             return self._deliver() or self._reconcile()
         except Crash:
+            self.after_crash()
             self.start_worker()
             return True
+
+    def calls(self):
+        return [call.name for call in self.sim.calls()]
 
     def files(self):
         roots = (self.site.slurm.etc_dir, self.site.parallelcluster.etc_dir)
@@ -120,6 +133,7 @@ class Engine:
         waiting = len(self._chains)
         for job in (
             self._guard.tick,
+            self._monitor.sweep,
             self._monitor.look,
             self._move_rollouts,
             self._dispatcher.tick,

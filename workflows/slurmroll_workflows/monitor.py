@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
+from slurmroll.journal.lock import Busy
 from slurmroll.planner import jobs
 from slurmroll.rollout import advance
 from slurmroll.store.records import Stale
@@ -13,17 +14,27 @@ from slurmroll_tasks.background import is_changing
 from slurmroll_tasks.mirror import mirror_cluster
 from slurmroll_tasks.runner import Runner
 from slurmroll_tasks.update import Update
+from slurmroll_workflows.recovery import lift_stray_fences
 
 
 class Monitor:
-    """It only looks at the cluster. Acting is left to tasks, which take the lock."""
-
     def __init__(self, runner: Runner, send_rollout: Callable[[str], None]) -> None:
         self._runner, self._head = runner, runner.head
         self._send_rollout = send_rollout
+        self._swept_instance: str | None = None
 
     def publish_facts(self) -> None:
         mirror_cluster(self._head, self._runner.board)
+
+    def sweep(self) -> None:
+        """Once for each run of the controller."""
+        service = self._head.cluster.slurmctld.status()
+        if service.state != "running" or service.instance == self._swept_instance:
+            return
+        if not is_changing(self._head) and self._head.cluster.slurm.ping():
+            with suppress(Busy):
+                lift_stray_fences(self._head)
+                self._swept_instance = service.instance
 
     def watched(self) -> frozenset[str]:
         return self._runner.records.line().parked.union(self._head.journal.rollout_ids())

@@ -31,4 +31,5 @@ class Pulse:
                 systemd.sendto(b"READY=1\nWATCHDOG=1", f"\0{address[1:]}" if abstract else address)
 
     def is_beating(self) -> bool:
-        return not self._lock.is_free() and time.time() - self._path.stat().st_mtime < SILENCE
+        # Not whether the lock is held: the pool of a killed worker holds it a moment longer.
+        return self._lock.holder_is_alive() and time.time() - self._path.stat().st_mtime < SILENCE

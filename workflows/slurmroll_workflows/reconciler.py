@@ -103,6 +103,7 @@ class Reconciler:
         if now >= self._next_facts:
             self._next_facts = now + FACTS_EVERY
             self._monitor.publish_facts()
+            self._monitor.sweep()
         watched, earlier = self._monitor.watched(), self._watched
         self._watched = watched
         if watched - earlier:

@@ -3,9 +3,10 @@
 import time
 from contextlib import suppress
 
-from slurmroll.errors import Fault, Refused, SlurmrollError
+from slurmroll.errors import Fault, Refused, SlurmrollError, WaitTimedOut
 from slurmroll.head_node import HeadNode
 from slurmroll.journal.lock import FROZEN_GRACE, Busy
+from slurmroll.planner.guards import FENCE_PREFIX
 from slurmroll.site.model import Site
 from slurmroll.updates.names import WAY_BACK, Outcome, Step, StepState
 from slurmroll.updates.record import Record
@@ -14,7 +15,7 @@ from slurmroll_tasks import outcomes, window
 from slurmroll_tasks.mirror import mirror_cluster, mirror_rollout
 from slurmroll_tasks.runner import Runner
 from slurmroll_tasks.steps import STEPS
-from slurmroll_tasks.update import Update
+from slurmroll_tasks.update import Update, fence_prefix
 from slurmroll_tasks.work import perform
 from slurmroll_workflows.pulse import Pulse
 
@@ -38,7 +39,8 @@ def recover(site: Site) -> list[str]:
     try:
         return done + settle_open_updates(head, why) or ["nothing is left to recover"]
     except Busy:
-        return [*done, "a step or one of its commands is still running; try again later"]
+        still = "a step or one of its commands is still running: run this again later"
+        raise WaitTimedOut("step_running", "\n".join([*done, still])) from None
 
 
 def settle_open_updates(head: HeadNode, why: Error) -> list[str]:
@@ -64,6 +66,23 @@ def close_abandoned_window(head: HeadNode) -> list[str]:
     update = Update(head, left_open.update_id)
     perform(STEPS[Step.START_CLUSTERMGTD], update)
     return update.lines
+
+
+def lift_stray_fences(head: HeadNode) -> None:
+    """A controller that crashes forgets its last seconds, and so brings lifted fences back."""
+
+    def strays() -> list[str]:
+        standing = [
+            name for name in head.cluster.slurm.reservations() if name.startswith(FENCE_PREFIX)
+        ]
+        rollouts = filter(None, map(head.journal.rollout, head.journal.rollout_ids()))
+        owners = [*head.journal.attempt_ids(), *(r.update_id for r in rollouts if r.fence)]
+        return [name for name in standing if not name.startswith(tuple(map(fence_prefix, owners)))]
+
+    if strays():
+        with head.lock.hold(wait=0, limit=head.site.timing.step):
+            for name in strays():
+                head.cluster.slurm.unfence(name)
 
 
 def restore_lost_record(runner: Runner, update_id: str) -> None:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from slurmroll.errors import ExitCode, Unreachable, WaitTimedOut
 from slurmroll.store import reading, watching
-from slurmroll.updates.names import State
+from slurmroll.updates.names import Outcome, State
 from slurmroll_apps.cli.failures import Interrupted, report_failure
 from slurmroll_apps.cli.output import Json, Line, emit, is_terminal, report
 from slurmroll_apps.cli.target import Target
@@ -23,7 +23,13 @@ def acknowledge(target: Target, update_id: str, as_json: bool) -> int:
 
 
 def wait_for(
-    target: Target, any_id: str, timeout: float | None, *, rollout: bool, as_json: bool
+    target: Target,
+    any_id: str,
+    timeout: float | None,
+    *,
+    rollout: bool,
+    as_json: bool,
+    cancelling: bool = False,
 ) -> int:
     animated = is_terminal(err=as_json)
     status: Json = {"id": any_id}
@@ -43,6 +49,12 @@ def wait_for(
         return report_failure(error, as_json, status)
     lines = status_lines(status) if animated else [Line(), *status_lines(status, steps=False)]
     report(status, lines, as_json)
+    if (
+        cancelling
+        and status["state"] == State.CANCELLED
+        and status["outcome"] != Outcome.NEEDS_ATTENTION
+    ):
+        return ExitCode.DONE
     return _EXIT_CODES.get(status["state"], ExitCode.FAILED)
 
 

@@ -142,6 +142,9 @@ class Slurm(Protocol):
         Running jobs and other reservations are not disturbed.
         """
 
+    def fence_partition(self, name: str, partition: str) -> None:
+        """Make the reservation `name` hold a partition's nodes, and those that it later gains."""
+
     def unfence(self, name: str) -> None:
         """Delete the reservation, if it is there."""
 

@@ -20,7 +20,8 @@ from slurmroll.slurm import hostlist
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
 _JOB_ID = re.compile(r"[0-9]+([_+][0-9]+)?")
 _JOBS_PER_CALL = 5000
-_FENCE = ("StartTime=now", "Duration=infinite", "Users=root", "Flags=IGNORE_JOBS,OVERLAP")
+_FENCE = ("StartTime=now", "Duration=infinite", "Users=root")
+_FLAGS = "Flags=IGNORE_JOBS,OVERLAP"
 # 22.05 cannot add nodes to a reservation, so a fence too long for one argument is several.
 _PART = "+slurmroll-part"
 _NO_SUCH_RESERVATION = "Requested reservation is invalid"
@@ -86,10 +87,14 @@ class RealSlurm:
         for index, chunk in enumerate(chunks):
             reservation = _fence_part(name, index)
             if not self._change_reservation("update", reservation, f"Nodes={chunk}"):
-                self._scontrol("create", reservation, f"Nodes={chunk}", *_FENCE)
+                self._scontrol("create", reservation, f"Nodes={chunk}", *_FENCE, _FLAGS)
         surplus = len(chunks)
         while self._change_reservation("delete", _fence_part(name, surplus)):
             surplus += 1
+
+    def fence_partition(self, name: str, partition: str) -> None:
+        whole = (f"PartitionName={partition}", "Nodes=ALL", f"{_FLAGS},PART_NODES")
+        self._scontrol("create", _fence_part(name, 0), *_FENCE, *whole)
 
     def unfence(self, name: str) -> None:
         self.fence(name, ())

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
+from typing import NamedTuple
 
 _held: ContextVar[tuple[int, ...]] = ContextVar("held_locks", default=())
 _POLL = 0.002
@@ -24,10 +25,21 @@ def held_descriptors() -> tuple[int, ...]:
     return _held.get()
 
 
+class _Holder(NamedTuple):
+    pid: int
+    started: str
+    deadline: float
+
+    def state(self) -> str | None:
+        """None once it has ended."""
+        state, started = _stat(self.pid)
+        return state if started == self.started and state not in "ZX" else None
+
+
 class Lock:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._frozen: tuple[int, float] | None = None
+        self._frozen: tuple[_Holder, float] | None = None
 
     @contextmanager
     def hold(self, *, wait: float, limit: float, inheritable: bool = True) -> Iterator[None]:
@@ -55,32 +67,38 @@ class Lock:
         _release(descriptor)
         return True
 
+    def holder_is_alive(self) -> bool:
+        holder = self._holder()
+        return holder is not None and holder.state() is not None and not self.is_free()
+
     def break_if_overdue(self) -> str | None:
         """End a holder that is frozen or past its limit. Returns what was done, if anything."""
-        try:
-            note = self._path.read_text()
-            process, started, deadline = note.split()
-        except (FileNotFoundError, ValueError):
+        if (holder := self._holder()) is None or holder.pid == os.getpid():
             return None
-        pid, (state, now_started) = int(process), _stat(int(process))
-        alive = now_started == started and state != "Z"
-        if not (time.monotonic() > float(deadline) or self._stays_frozen(pid, alive, state)):
+        if not (time.monotonic() > holder.deadline or self._stays_frozen(holder)):
             return None
-        if self.is_free() or self._path.read_text() != note or pid == os.getpid():
+        if self.is_free() or self._holder() != holder:
             return None
-        if alive:
+        if holder.state():
             with suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
-            return f"killed process {pid}, whose step was frozen or overdue"
+                os.kill(holder.pid, signal.SIGKILL)
+            return f"killed process {holder.pid}, whose step was frozen or overdue"
         # The holder is gone, and something that it started keeps the descriptor for good.
         self._path.unlink(missing_ok=True)
-        return f"took the lock from an orphan of process {pid}"
+        return f"took the lock from an orphan of process {holder.pid}"
 
-    def _stays_frozen(self, pid: int, alive: bool, state: str) -> bool:
-        if not (alive and state == "T"):
+    def _holder(self) -> _Holder | None:
+        try:
+            pid, started, deadline = self._path.read_text().split()
+            return _Holder(int(pid), started, float(deadline))
+        except (FileNotFoundError, ValueError):
+            return None
+
+    def _stays_frozen(self, holder: _Holder) -> bool:
+        if holder.state() != "T":
             self._frozen = None
-        elif self._frozen is None or self._frozen[0] != pid:
-            self._frozen = (pid, time.monotonic())
+        elif self._frozen is None or self._frozen[0] != holder:
+            self._frozen = (holder, time.monotonic())
         return self._frozen is not None and time.monotonic() - self._frozen[1] > FROZEN_GRACE
 
     def _try(self) -> int | None:

@@ -144,6 +144,10 @@ class SimulatedSlurm:
         subject = f"{name} {hostlist.fold(nodes)}"
         self.gate.tell_controller("slurm.fence", subject, Controller.reserve, name, list(nodes))
 
+    def fence_partition(self, name: str, partition: str) -> None:
+        call, subject = "slurm.fence_partition", f"{name} {partition}"
+        self.gate.tell_controller(call, subject, Controller.reserve_partition, name, partition)
+
     def unfence(self, name: str) -> None:
         self.gate.tell_controller("slurm.unfence", name, Controller.reserve, name, ())
 

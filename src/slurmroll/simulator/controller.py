@@ -108,6 +108,13 @@ class Controller(Daemon):
         self._note_unsaved(partial(table.book, name, table.bookings.get(name)))
         table.book(name, Booking(frozenset(nodes), partition) if nodes else None)
 
+    def reserve_partition(self, name: str, partition: str) -> None:
+        if partition not in self.config.partitions:
+            raise refusal(f"Invalid partition name specified: {partition}")
+        self.reserve(name, self.config.partitions[partition].nodes, partition)
+        table = self._world.nodes
+        table.book(name, table.bookings[name]._replace(follows_partition=True))
+
     def set_partition_state(self, partition: str, state: str) -> None:
         if partition not in self.partition_states:
             raise refusal(f"Invalid partition name specified: {partition}")
@@ -212,7 +219,8 @@ class Controller(Daemon):
         world.scheduler.evict(_resized(old.nodes, config.nodes), "its node's CPU count changed")
         world.machines.abandon(name for name in old.nodes if name not in config.nodes)
         self.config = config
-        world.nodes.rebuild(config.nodes, config.partitions)
+        members = {name: partition.nodes for name, partition in config.partitions.items()}
+        world.nodes.rebuild(config.nodes, members)
         world.scheduler.retake_slots()
         added = ((name, node) for name, node in config.nodes.items() if name not in old.nodes)
         world.machines.place_existing([n for n, node in added if not (node.cloud or node.down)])

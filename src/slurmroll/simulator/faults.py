@@ -15,7 +15,7 @@ _CALLS_BY_PART = {
     "slurmctld": "status start stop",
     "clustermgtd": "status start stop",
     "slurm": "ping installed_version live_config nodes boot_times partitions jobs reservations "
-    "update_nodes set_partition_state fence unfence cancel_jobs reconfigure",
+    "update_nodes set_partition_state fence fence_partition unfence cancel_jobs reconfigure",
     "fleet": "status last_heartbeat",
     "mounts": "mounted persisted mount unmount persist forget",
     "cluster": "rehearse",

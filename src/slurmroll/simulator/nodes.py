@@ -34,6 +34,7 @@ class Node(NamedTuple):
 class Booking(NamedTuple):
     nodes: frozenset[str]
     partition: str = ""
+    follows_partition: bool = False
 
 
 class NodeTable:
@@ -59,7 +60,9 @@ class NodeTable:
             self.states[name] = changed(self.states[name])
         self.touch(names)
 
-    def rebuild(self, configured: Mapping[str, Node], partitions: Collection[str]) -> None:
+    def rebuild(
+        self, configured: Mapping[str, Node], partitions: Mapping[str, Collection[str]]
+    ) -> None:
         """Nodes keep their state, but every slot is free afterwards."""
         carried = cache(lambda old, new: old._replace(cpus=new.cpus, cloud=new.cloud))
         self.states = {
@@ -68,6 +71,8 @@ class NodeTable:
         self.slots = SlotCluster(list(configured), [node.slots for node in configured.values()])
         for name, booking in list(self.bookings.items()):
             left = booking.nodes.intersection(configured)
+            if booking.follows_partition:
+                left = frozenset(partitions.get(booking.partition, ()))
             survives = left and booking.partition in ("", *partitions)
             self.book(name, booking._replace(nodes=left) if survives else None)
         self.touch(configured)

@@ -4,6 +4,7 @@ from functools import partial
 
 from slurmroll.planner.guards import is_persisted
 from slurmroll.revision import Mount
+from slurmroll_tasks import window
 from slurmroll_tasks.update import Update
 from slurmroll_tasks.work import Action, Done, Nothing, Work
 
@@ -45,6 +46,7 @@ def unmount_owed(update: Update) -> list[Action]:
 
 
 def _mount(update: Update, mount: Mount) -> None:
+    window.check_time(update)  # a mount can take long
     update.note(mounted=tuple(dict.fromkeys([*update.notes.mounted, mount.directory])))
     update.cluster.mounts.mount(mount)
 

@@ -17,7 +17,7 @@ from slurmroll.updates.names import Outcome
 from slurmroll_tasks import controller, fences
 from slurmroll_tasks.steps.generate_configs import install, uninstalled
 from slurmroll_tasks.steps.mount_storage import unmount_owed
-from slurmroll_tasks.update import Update
+from slurmroll_tasks.update import Update, fence_prefix
 from slurmroll_tasks.window import window_of
 from slurmroll_tasks.work import Action, Done, Nothing, Work
 
@@ -75,8 +75,7 @@ def release(update: Update) -> list[Action]:
         off = [name for name in ours if name in live and "powered_down" in live[name].flags]
         if off and update.cluster.clustermgtd is None and not notes.powered_up:
             owed.append(Action(f"power up {hostlist.fold(off)}", lambda: _power_up(update, off)))
-    names = (update.fence_name("vacate"), update.fence_name("replace"), update.fence_name("hold"))
-    return owed or fences.lift(update, *names)
+    return owed or fences.lift(update, fence_prefix(update.id))
 
 
 def _power_up(update: Update, names: list[str]) -> None:

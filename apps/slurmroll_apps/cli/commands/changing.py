@@ -63,7 +63,14 @@ def _followed(handler: Callable[..., str]) -> options.Handler:
 
         update_id = handler(target, **others)
         if wait or wait_rollout or timeout is not None:
-            return wait_for(target, update_id, timeout, rollout=wait_rollout, as_json=as_json)
+            return wait_for(
+                target,
+                update_id,
+                timeout,
+                rollout=wait_rollout,
+                as_json=as_json,
+                cancelling=click.get_current_context().info_name == "cancel",
+            )
         return acknowledge(target, update_id, as_json)
 
     return follow

@@ -1,0 +1,214 @@
+"""A crash before and after every act of every step, the undo's included.
+
+An act is a call that changes the cluster, a write to the journal or a write to a record.
+"""
+
+import itertools
+import shutil
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import pytest
+
+from slurmroll import dialects
+from slurmroll.journal import journal as journal_module
+from slurmroll.store.records import Records
+from slurmroll.updates.status import Error
+from slurmroll_tasks.steps import STEPS
+from slurmroll_tasks.update import Update
+from slurmroll_workflows.recovery import settle_open_updates
+from tests.support.changes import SHRUNK, START, ended, with_efs, with_image, with_setting
+from tests.support.engine import Crash, Engine
+from tests.support.invariants import assert_healthy
+from tests.support.lab import cluster_config, queue
+from tests.support.stack import inputs_of
+
+WITH_EXTRA = cluster_config(queue(), queue("extra", static=1, dynamic=1))
+EVERYTHING = with_efs(with_image("DRAIN", queue("new", static=0), dynamic=3), "/data")
+
+
+@dataclass
+class Scenario:
+    config: str
+    start: str = START
+    options: dict = field(default_factory=dict)
+    fails: str | None = None
+    replaced: tuple = ()
+    kills: bool = False
+
+
+BOTH = ("q-st-cr-1", "q-st-cr-2")
+SCENARIOS = {
+    "setting": Scenario(with_setting(KillWait=45)),
+    "shrink": Scenario(SHRUNK),
+    "everything": Scenario(EVERYTHING, WITH_EXTRA, replaced=BOTH),
+    "terminate": Scenario(with_image("TERMINATE"), replaced=BOTH, kills=True),
+    "waiting": Scenario(cluster_config(queue(static=0)), options={"wait_for_jobs": True}),
+    "undone": Scenario(EVERYTHING, WITH_EXTRA, fails="slurm.reconfigure"),
+}
+
+
+class Acts:
+    """Counts the moments before and after each act, and crashes at one of them."""
+
+    def __init__(self):
+        self.count, self.crash_at, self.on_crash, self.crashed = 0, None, None, None
+
+    def __call__(self, when, name):
+        if self.crash_at is not None and self.crashed is None:
+            self.count += 1
+            if self.count == self.crash_at:
+                self.crashed = f"{when} {name}"
+                raise Crash
+
+    def around(self, function):
+        def wrapped(*args, **kwargs):
+            self("before", function.__name__)
+            result = function(*args, **kwargs)
+            self("after", function.__name__)
+            return result
+
+        return wrapped
+
+
+@pytest.fixture
+def acts(monkeypatch):
+    acts = Acts()
+    for name in ("write_atomically", "remove_durably"):
+        monkeypatch.setattr(journal_module, name, acts.around(getattr(journal_module, name)))
+    monkeypatch.setattr(Records, "_save", acts.around(Records._save))
+    # Thousands of updates, none of which meets a real power cut.
+    monkeypatch.setattr("os.fsync", lambda descriptor: None)
+    return acts
+
+
+@contextmanager
+def fresh_engine(tmp_path, redis_url, scenario):
+    engine = Engine(tmp_path / "head", redis_url, scenario.start)
+    engine.idle_step = 55
+    yield engine
+    engine.redis.flushall()
+    engine.close()
+    shutil.rmtree(tmp_path / "head")
+
+
+def restart_the_worker(engine):
+    pass
+
+
+def reboot_the_head_node(engine):
+    engine.sim.reboot_head_node()
+
+
+def recover_without_redis(engine):
+    settle_open_updates(engine.head, Error(code="worker_down", message="it stayed down"))
+
+
+def lose_redis(engine):
+    engine.redis.flushall()
+
+
+def is_rendered(engine, config):
+    wanted = dialects.render(inputs_of(config), engine.site).files
+    return all(engine.head.read(file.path) == file.content for file in wanted)
+
+
+def crash_once(engine, acts, scenario, moment, afterwards):
+    """Returns False if the update has fewer moments than that."""
+    sim, old_files = engine.sim, engine.files()
+    job = sim.submit_job("q", nodes="q-st-cr-1", duration=400)
+    sim.advance(6)  # Slurm has saved it
+    if scenario.fails:
+        sim.faults.fail(scenario.fails, times=None, passing=False)
+    update = engine.submit(scenario.config, provisioned=True, **scenario.options)
+    acts.count, acts.crash_at, acts.crashed = 0, moment, None
+    sim.set_hook(acts)
+    engine.after_crash = lambda: afterwards(engine)
+    engine.run_until(engine.is_idle)
+    acts.crash_at = None
+    engine.run_for(60)
+
+    assert_healthy(engine, may_lose=[job] if scenario.kills else [])
+    is_new = engine.head.journal.live_number() == 1
+    assert is_rendered(engine, scenario.config) if is_new else engine.files() == old_files
+    assert ("/data" in sim.mounts.mounted()) == (is_new and "/data" in scenario.config)
+    counts = {node: sim.replacements().get(node, 0) for node in scenario.replaced}
+    assert counts == dict.fromkeys(scenario.replaced, int(is_new))
+    if afterwards is not lose_redis or engine.client.updates():
+        status = update.status()
+        assert status.live.revision == int(is_new)
+        if is_new:
+            assert (*ended(status), status.revision) == ("succeeded", "applied", 1), status.error
+        else:
+            assert status.state == "failed" and status.outcome in ("restored", "unchanged")
+    if afterwards is restart_the_worker:
+        assert is_new == (scenario.fails is None)
+    return acts.crashed is not None
+
+
+def crash_everywhere(tmp_path, redis_url, acts, scenario, afterwards, stride=1):
+    for moment in itertools.count(1, stride):
+        with fresh_engine(tmp_path, redis_url, scenario) as engine:
+            try:
+                if not crash_once(engine, acts, scenario, moment, afterwards):
+                    return moment
+            except Exception as error:
+                error.add_note(f"after a crash at moment {moment}, {acts.crashed}")
+                raise
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_an_update_survives_a_crash_at_any_moment(tmp_path, redis_url, acts, name):
+    assert crash_everywhere(tmp_path, redis_url, acts, SCENARIOS[name], restart_the_worker) > 50
+
+
+WORSE = [reboot_the_head_node, recover_without_redis, lose_redis]
+
+
+@pytest.mark.parametrize("afterwards", WORSE)
+@pytest.mark.parametrize("name", ["everything", "undone"])
+def test_a_crash_and_worse_leaves_the_old_or_the_new(tmp_path, redis_url, acts, name, afterwards):
+    assert crash_everywhere(tmp_path, redis_url, acts, SCENARIOS[name], afterwards, 5) > 50
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("afterwards", WORSE)
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_that_holds_at_every_moment(tmp_path, redis_url, acts, name, afterwards):
+    assert crash_everywhere(tmp_path, redis_url, acts, SCENARIOS[name], afterwards) > 50
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_every_step_run_twice_does_nothing_the_second_time(make_engine, name):
+    scenario = SCENARIOS[name]
+    engine = make_engine(scenario.start)
+    if scenario.fails:
+        engine.sim.faults.fail(scenario.fails, passing=False)
+    update = engine.submit(scenario.config, provisioned=True, **scenario.options)
+    checked = set()
+
+    def look_again():
+        if engine.deliveries and engine.head.journal.attempt_ids():
+            step, delivery = engine.deliveries.pop()
+            step = "undo" if delivery.then == "fail" else step
+            if delivery.then in ("go on", "fail"):
+                assert not isinstance(STEPS[step](Update(engine.head, update.id)), list)
+                checked.add(step)
+        return update.status().is_final
+
+    engine.run_until(look_again)
+
+    assert len(checked) >= 8
+
+
+def test_a_step_that_kills_the_worker_every_time_is_given_up_and_undone(engine):
+    def die(when, name):
+        if name == "mounts.mount":
+            raise Crash
+
+    engine.sim.set_hook(die)
+    status = engine.apply(with_efs(SHRUNK, "/data"))
+    engine.run_for(120)
+
+    assert (*ended(status), status.error.code) == ("failed", "restored", "worker_crashed")
+    assert_healthy(engine)

@@ -11,6 +11,15 @@ from tests.support.engine import Engine
 from tests.support.lab import make_lab  # noqa: F401
 from tests.support.stack import Stack
 
+# No test, and no process that one starts, may reach AWS or its metadata service.
+for name in [name for name in os.environ if name.startswith("AWS_")]:
+    del os.environ[name]
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+)
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():

@@ -29,6 +29,7 @@ class Inputs(Frozen):
     config: Document
     instance_types: Document | None = None
     storage_data: Document | None = None
+    include_file: Document | None = None  # as it was downloaded, named by its URL
 
 
 class ManagedFile(Frozen):
@@ -49,11 +50,37 @@ class ManagedFile(Frozen):
     create_only: bool = False
 
 
+class Volume(Frozen):
+    """Block storage that is attached to the head node: one EBS volume, or an array of several."""
+
+    ids: tuple[str, ...]
+    raid_level: Literal[0, 1] | None = None
+
+
 class Mount(Frozen):
+    # With a volume, `source` only names it, and `fstype` is for formatting it if it is blank.
     source: str
     directory: str
     fstype: str
     options: str = "defaults"
+    volume: Volume | None = None
+    exported: bool = False  # over NFS, to the nodes
+
+
+class Database(Frozen):
+    """Accounting through a slurmdbd on the head node."""
+
+    host: str
+    port: int
+    user: str
+    name: str
+    password_secret: str  # a Secrets Manager ARN
+    password_file: str  # the managed file whose StoragePass line holds it
+
+
+class Endpoint(Frozen):
+    host: str
+    port: int
 
 
 class Origin(Frozen):
@@ -70,6 +97,9 @@ class Revision(Frozen):
 
     files: tuple[ManagedFile, ...]
     mounts: tuple[Mount, ...] = ()
+    database: Database | None = None
+    external_slurmdbd: Endpoint | None = None
+    munge_key_secret: str | None = None  # a Secrets Manager ARN
     static_nodes: str = ""  # host list of the nodes that are meant to stay powered up
     origins: tuple[Origin, ...] = ()
     findings: tuple[Finding, ...] = ()  # warnings and notes; errors are raised

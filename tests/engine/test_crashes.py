@@ -3,7 +3,6 @@
 An act is a call that changes the cluster, a write to the journal or a write to a record.
 """
 
-import itertools
 import shutil
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -147,7 +146,8 @@ def crash_once(engine, acts, scenario, moment, afterwards):
 
 
 def crash_everywhere(tmp_path, redis_url, acts, scenario, afterwards, stride=1):
-    for moment in itertools.count(1, stride):
+    moment = 1
+    while True:
         with fresh_engine(tmp_path, redis_url, scenario) as engine:
             try:
                 if not crash_once(engine, acts, scenario, moment, afterwards):
@@ -155,6 +155,7 @@ def crash_everywhere(tmp_path, redis_url, acts, scenario, afterwards, stride=1):
             except Exception as error:
                 error.add_note(f"after a crash at moment {moment}, {acts.crashed}")
                 raise
+        moment += stride
 
 
 @pytest.mark.parametrize("name", SCENARIOS)

@@ -10,7 +10,7 @@ from enum import StrEnum
 from typing import Literal, Protocol
 
 from slurmroll.findings import Finding
-from slurmroll.revision import Mount
+from slurmroll.revision import Database, Endpoint, Mount, Volume
 
 
 class Clock(Protocol):
@@ -53,6 +53,9 @@ class Service(Protocol):
 
     def stop(self) -> None:
         """Stop it cleanly and wait for it to exit. Harmless if it is stopped."""
+
+    def set_enabled(self, enabled: bool) -> None:
+        """Whether it starts at boot, where its manager can be told that."""
 
     def recent_output(self) -> str:
         """Its last lines of output, to explain a failed start. Never raises."""
@@ -172,13 +175,63 @@ class Mounts(Protocol):
         """Make the directory and mount. A second call stacks a second mount."""
 
     def unmount(self, directory: str) -> None:
-        """Never forced or lazy: a busy mount is a fault. Deletes nothing."""
+        """Never forced or lazy: a busy mount is a fault that names its users. Deletes nothing."""
+
+    def probe(self, mount: Mount) -> None:
+        """Mount a network file system out of everyone's sight, to see that it can be done."""
 
     def persist(self, mount: Mount) -> None:
         """Add or replace our own marked fstab line."""
 
     def forget(self, directory: str) -> None:
-        """Drop our own marked fstab line, if there is one."""
+        """Drop the fstab entry of exactly this directory, ours or ParallelCluster's."""
+
+    def exported(self) -> Collection[str]:
+        """The directories that the exports file lists and the NFS server has loaded."""
+
+    def export(self, directory: str) -> None: ...
+
+    def unexport(self, directory: str) -> None:
+        """Exactly this directory. Other lines stay as they are."""
+
+
+class Volumes(Protocol):
+    def device(self, volume: Volume) -> str | None:
+        """Its block device, once it is attached and any array is assembled."""
+
+    def attach(self, volume: Volume) -> None:
+        """Take the next steps towards a device, without waiting. Call it until there is one.
+
+        An array is assembled if its members hold one, and created only if all are blank.
+        """
+
+    def file_system(self, device: str) -> tuple[str, str] | None:
+        """The source and type to mount it by. None if it is blank; a fault if it is neither."""
+
+    def format(self, device: str, fstype: str) -> None:
+        """Refuses unless the device is blank. The new root is open to all, like /tmp."""
+
+    def is_attached(self, volume: Volume) -> bool:
+        """Whether any of its members is attached, or on its way there."""
+
+    def detach(self, volume: Volume) -> None:
+        """Stop any array and ask for its members to be detached. Erases nothing."""
+
+
+class Accounting(Protocol):
+    def check_login(self, database: Database, password: str) -> None:
+        """Raises unless the database lets this user in. The fault never holds the password."""
+
+    def check_reachable(self, slurmdbd: Endpoint) -> None: ...
+
+    def answers(self) -> bool:
+        """Whether slurmdbd serves requests. Quick while it does not, and never raises."""
+
+    def unregistered(self) -> Sequence[str]:
+        """What slurmdbd lacks of the cluster, its default account and its administrators."""
+
+    def register(self) -> None:
+        """Add those, and touch nothing that is there."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -205,6 +258,14 @@ class Cluster(Protocol):
     def fleet(self) -> Fleet: ...
     @property
     def mounts(self) -> Mounts: ...
+    @property
+    def volumes(self) -> Volumes: ...
+    @property
+    def slurmdbd(self) -> Service: ...
+    @property
+    def munge(self) -> Service: ...
+    @property
+    def accounting(self) -> Accounting: ...
 
     def rehearse(self, changes: Mapping[str, str | None]) -> Rehearsal:
         """Try the live files with these replaced (None: removed). Nothing live changes."""

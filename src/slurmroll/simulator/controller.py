@@ -16,6 +16,7 @@ from slurmroll.simulator.configuration import Configuration, read_disk
 from slurmroll.simulator.daemon import Daemon
 from slurmroll.simulator.faults import CONTROLLER_LIFE
 from slurmroll.simulator.nodes import Booking, Node, refusal
+from slurmroll.slurm import hostlist
 from slurmroll.slurm.syntax import Reader
 
 if TYPE_CHECKING:
@@ -111,7 +112,7 @@ class Controller(Daemon):
     def reserve_partition(self, name: str, partition: str) -> None:
         if partition not in self.config.partitions:
             raise refusal(f"Invalid partition name specified: {partition}")
-        self.reserve(name, self.config.partitions[partition].nodes, partition)
+        self.reserve(name, hostlist.expand(self.config.partitions[partition].nodes), partition)
         table = self._world.nodes
         table.book(name, table.bookings[name]._replace(follows_partition=True))
 

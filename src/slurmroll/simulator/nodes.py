@@ -60,9 +60,7 @@ class NodeTable:
             self.states[name] = changed(self.states[name])
         self.touch(names)
 
-    def rebuild(
-        self, configured: Mapping[str, Node], partitions: Mapping[str, Collection[str]]
-    ) -> None:
+    def rebuild(self, configured: Mapping[str, Node], partitions: Mapping[str, str]) -> None:
         """Nodes keep their state, but every slot is free afterwards."""
         carried = cache(lambda old, new: old._replace(cpus=new.cpus, cloud=new.cloud))
         self.states = {
@@ -72,7 +70,7 @@ class NodeTable:
         for name, booking in list(self.bookings.items()):
             left = booking.nodes.intersection(configured)
             if booking.follows_partition:
-                left = frozenset(partitions.get(booking.partition, ()))
+                left = frozenset(hostlist.expand(partitions.get(booking.partition, "")))
             survives = left and booking.partition in ("", *partitions)
             self.book(name, booking._replace(nodes=left) if survives else None)
         self.touch(configured)

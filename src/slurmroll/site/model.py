@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, IPvAnyNetwork, StringConstraints, model_validator
 
 from slurmroll.frozen import Frozen
 
@@ -40,6 +40,9 @@ class ServiceSettings(Frozen):
 class Services(Frozen):
     slurmctld: ServiceSettings = Field(default_factory=lambda: ServiceSettings(manager="systemd"))
     clustermgtd: ServiceSettings | None = None
+    # Left out, each is under slurmctld's manager.
+    slurmdbd: ServiceSettings | None = None
+    munge: ServiceSettings | None = None
 
 
 class ParallelClusterSettings(Frozen):
@@ -55,12 +58,41 @@ class ParallelClusterSettings(Frozen):
     fleet_status_command: tuple[str, ...] = ("get-compute-fleet-status.sh",)
 
 
+class AwsSettings(Frozen):
+    """Each is found out where it is left out, never from the instance metadata service."""
+
+    region: str | None = None
+    stack_name: str | None = None
+    instance_id: str | None = None
+
+
+class StorageSettings(Frozen):
+    exports: AbsolutePath = Path("/etc/exports")
+    export_networks: tuple[IPvAnyNetwork, ...] = ()  # left out: those of the head node's VPC
+    volume_dir: AbsolutePath = Path("/dev/disk/by-ebs-volumeid")
+    mdadm_conf: AbsolutePath = Path("/etc/mdadm.conf")
+
+
+class MungeSettings(Frozen):
+    key_file: AbsolutePath = Path("/etc/munge/munge.key")
+
+
+class Hooks(Frozen):
+    """Programs with their arguments. Only the site file names them, never a request."""
+
+    provision: tuple[str, ...] = ()
+    post_update: tuple[str, ...] = ()
+
+
 class Timing(Frozen):
     window: Seconds = 240  # how long clustermgtd may go without a heartbeat
     window_wait: Seconds = 2400  # how long an update waits for room in that window
     controller_start: Seconds = 60
     command: Seconds = 60
     power_down: Seconds = 600
+    storage: Seconds = 600  # for a volume to attach, or a new file system to answer
+    slurmdbd_start: Seconds = 90
+    hook: Seconds = 240
     step: Seconds = 300  # a step that holds the lock for longer is killed and run again
     replacement: Seconds = 2400  # an outdated node without jobs is then reported as stuck
     redis_outage: Seconds = 30  # an open update is then settled without Redis
@@ -92,6 +124,10 @@ class Site(Frozen):
     slurm: SlurmPaths = Field(default_factory=SlurmPaths)
     services: Services = Field(default_factory=Services)
     parallelcluster: ParallelClusterSettings = Field(default_factory=ParallelClusterSettings)
+    aws: AwsSettings = Field(default_factory=AwsSettings)
+    storage: StorageSettings = Field(default_factory=StorageSettings)
+    munge: MungeSettings = Field(default_factory=MungeSettings)
+    hooks: Hooks = Field(default_factory=Hooks)
     fstab: AbsolutePath = Path("/etc/fstab")
     write_roots: tuple[AbsolutePath, ...] = ()  # besides the two etc directories
     rehearsal: bool = True

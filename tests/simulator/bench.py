@@ -23,6 +23,7 @@ NodeName=q-dy-c-[1-4] CPUs=4 State=CLOUD
 PartitionName=q Nodes=ALL Default=YES
 PartitionName=spare Nodes=ALL
 """
+MUNGE_KEY = bytes(range(100, 164))
 MAPPING = "pcluster/parallelcluster_partition_nodelist_mapping.json"
 
 
@@ -36,6 +37,8 @@ def build(directory, *, version="22.05", managed=True, shared=False, speed=1, ma
     (etc / "slurm.conf").write_text(SLURM_CONF)
     (etc / "nodes.conf").write_text(NODES_CONF)
     (etc / MAPPING).write_text(json.dumps({"q": "q-st-c-[1-2],q-dy-c-[1-4]"}))
+    site.munge.key_file.parent.mkdir()
+    site.munge.key_file.write_bytes(MUNGE_KEY)
     return (SimulatedCluster.shared(site) if shared else SimulatedCluster(site)).boot()
 
 

@@ -125,7 +125,6 @@ def test_mounts_stack_and_a_busy_one_stays(sim):
 
 def test_a_reboot_starts_the_daemons_and_mounts_only_fstab(sim):
     sim.admin.mount(Mount(source="/dev/a", directory="/theirs", fstype="ext4"))
-    sim.mounts.forget("/theirs")
     sim.mounts.persist(SCRATCH)
     sim.mounts.mount(Mount(source="/dev/b", directory="/fleeting", fstype="ext4"))
     sim.clustermgtd.stop()

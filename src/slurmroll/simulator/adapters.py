@@ -16,7 +16,7 @@ from slurmroll.cluster.interface import (
     ServiceStatus,
 )
 from slurmroll.errors import Fault
-from slurmroll.revision import Mount
+from slurmroll.revision import Database, Endpoint, Mount, Volume
 from slurmroll.simulator.configuration import read_disk
 from slurmroll.simulator.controller import Controller
 from slurmroll.simulator.gate import Gate
@@ -62,6 +62,10 @@ class SimulatedService:
     def stop(self) -> None:
         self.gate.change(f"{self.name}.stop", "", lambda w: w.daemons[self.name].stop())
 
+    def set_enabled(self, enabled: bool) -> None:
+        call, subject = f"{self.name}.set_enabled", str(enabled)
+        self.gate.change(call, subject, lambda w: w.daemons[self.name].set_enabled(enabled))
+
     def recent_output(self) -> str:
         with self.gate.keeper.open() as world:
             return "\n".join(world.daemons[self.name].output)
@@ -75,7 +79,7 @@ class SimulatedSlurm:
         def answers(world: World) -> bool:
             if world.controller.frozen:  # only then does a ping wait
                 world.controller.require_answer()
-            return world.controller.answers
+            return world.controller.answers and world.munge.state == "running"
 
         try:
             return self.gate.read("slurm.ping", answers)
@@ -195,3 +199,65 @@ class SimulatedMounts:
 
     def forget(self, directory: str) -> None:
         self.gate.change("mounts.forget", directory, lambda w: w.storage.forget(directory))
+
+    def probe(self, mount: Mount) -> None:
+        self.gate.read("mounts.probe", lambda world: world.storage.probe(mount))
+
+    def exported(self) -> Collection[str]:
+        return self.gate.read("mounts.exported", lambda world: frozenset(world.storage.exports))
+
+    def export(self, directory: str) -> None:
+        self.gate.change("mounts.export", directory, lambda w: w.storage.exports.add(directory))
+
+    def unexport(self, directory: str) -> None:
+        call = "mounts.unexport"
+        self.gate.change(call, directory, lambda w: w.storage.exports.discard(directory))
+
+
+@dataclass(frozen=True)
+class SimulatedVolumes:
+    gate: Gate
+
+    def device(self, volume: Volume) -> str | None:
+        return self.gate.read("volumes.device", lambda world: world.volumes.device(volume))
+
+    def attach(self, volume: Volume) -> None:
+        self.gate.change("volumes.attach", ",".join(volume.ids), lambda w: w.volumes.attach(volume))
+
+    def file_system(self, device: str) -> tuple[str, str] | None:
+        return self.gate.read("volumes.file_system", lambda w: w.volumes.file_system(device))
+
+    def format(self, device: str, fstype: str) -> None:
+        self.gate.change("volumes.format", device, lambda w: w.volumes.format(device, fstype))
+
+    def is_attached(self, volume: Volume) -> bool:
+        return self.gate.read("volumes.is_attached", lambda w: w.volumes.is_attached(volume))
+
+    def detach(self, volume: Volume) -> None:
+        self.gate.change("volumes.detach", ",".join(volume.ids), lambda w: w.volumes.detach(volume))
+
+
+@dataclass(frozen=True)
+class SimulatedAccounting:
+    gate: Gate
+
+    def check_login(self, database: Database, password: str) -> None:
+        call = "accounting.check_login"
+        self.gate.read(call, lambda world: world.database.check_login(database.user, password))
+
+    def check_reachable(self, slurmdbd: Endpoint) -> None:
+        call, place = "accounting.check_reachable", (slurmdbd.host, slurmdbd.port)
+        self.gate.read(call, lambda world: world.accounting.check_reachable(*place))
+
+    def answers(self) -> bool:
+        try:
+            return self.gate.read("accounting.answers", lambda world: world.accounting.answers())
+        except Fault:
+            return False
+
+    def unregistered(self) -> Sequence[str]:
+        missing = self.gate.read("accounting.unregistered", lambda w: w.accounting.unregistered())
+        return [str(entry) for entry in missing]
+
+    def register(self) -> None:
+        self.gate.change("accounting.register", "", lambda world: world.accounting.register())

@@ -3,10 +3,12 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
+from slurmroll.cluster.accounting import SLURMDBD_PORT
 from slurmroll.cluster.interface import NodeCommand
 from slurmroll.revision import Mount
 from slurmroll.simulator.controller import Controller
 from slurmroll.simulator.keepers import Keeper
+from slurmroll.simulator.volumes import Disk
 from slurmroll.slurm import hostlist
 
 Nodes = str | Collection[str]  # a host list, or names
@@ -57,13 +59,53 @@ class Administrator:
             world.set_fleet_status(status)
 
     def mount(self, mount: Mount) -> None:
-        """Mount it, with an fstab line that is not slurmroll's."""
+        """Mount, persist and export it as ParallelCluster does, making any volume that it names."""
         with self._keeper.open(to_change=True) as world:
-            world.storage.add_foreign(mount)
+            if mount.volume:
+                source = world.volumes.place(mount.volume, mount.fstype)
+                mount = mount.model_copy(update={"source": source})
+            world.storage.mount(mount)
+            world.storage.persist(mount)
+            if mount.exported:
+                world.storage.exports.add(mount.directory)
 
-    def set_busy(self, directory: str, busy: bool = True) -> None:
+    def set_busy(
+        self, directory: str, busy: bool = True, *, users: Collection[str] = ("user",)
+    ) -> None:
         with self._keeper.open(to_change=True) as world:
-            (world.storage.busy.add if busy else world.storage.busy.discard)(directory)
+            world.storage.users[directory] = tuple(users) if busy else ()
+
+    def create_volume(
+        self, volume_id: str, formatted: bool = False, *, holding: str | None = None
+    ) -> None:
+        """A detached volume. `holding` is something other than a file system, such as LVM."""
+        with self._keeper.open(to_change=True) as world:
+            world.volumes.disks[volume_id] = Disk("ext4" if formatted else None, holding)
+
+    def create_file_system(self, source: str, *, reachable_after: float = 0) -> None:
+        """`math.inf` is never. A source that was not created is reachable."""
+        with self._keeper.open(to_change=True) as world:
+            world.storage.reachable_from[source] = world.timeline.now + reachable_after
+
+    def create_database(self, user: str, password: str) -> None:
+        """Again for the same user, it changes the password."""
+        with self._keeper.open(to_change=True) as world:
+            world.database.set_password(user, password)
+
+    def set_database_reachable(self, reachable: bool) -> None:
+        with self._keeper.open(to_change=True) as world:
+            world.database.reachable = reachable
+
+    def set_external_slurmdbd(self, host: str, port: int = SLURMDBD_PORT, up: bool = True) -> None:
+        with self._keeper.open(to_change=True) as world:
+            world.accounting.external[host, port] = up
+
+    def set_up_accounting(self, *, external: bool = False) -> None:
+        """Enable and start slurmdbd from its files, unless it is external, and register there."""
+        with self._keeper.open(to_change=True) as world:
+            if not external:
+                world.slurmdbd.start_at_once()
+            world.accounting.register()
 
     @contextmanager
     def _controller(self) -> Iterator[Controller]:

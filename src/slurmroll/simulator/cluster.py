@@ -7,11 +7,13 @@ from typing import Self
 from slurmroll.cluster.interface import Clock, Job, Rehearsal
 from slurmroll.errors import Refused
 from slurmroll.simulator.adapters import (
+    SimulatedAccounting,
     SimulatedFiles,
     SimulatedFleet,
     SimulatedMounts,
     SimulatedService,
     SimulatedSlurm,
+    SimulatedVolumes,
 )
 from slurmroll.simulator.administrator import Administrator, Nodes, node_names
 from slurmroll.simulator.configuration import read_disk
@@ -19,6 +21,7 @@ from slurmroll.simulator.faults import Faults
 from slurmroll.simulator.gate import Gate, Hook
 from slurmroll.simulator.jobs import Demand, JobRecord, LostJob
 from slurmroll.simulator.keepers import InFile, InMemory, Keeper
+from slurmroll.simulator.volumes import Disk
 from slurmroll.simulator.world import Call, Counts, World
 from slurmroll.site.model import Site
 
@@ -39,6 +42,10 @@ class SimulatedCluster:
         self.clustermgtd = SimulatedService(gate, "clustermgtd") if managed else None
         self.fleet = SimulatedFleet(gate)
         self.mounts = SimulatedMounts(gate)
+        self.volumes = SimulatedVolumes(gate)
+        self.slurmdbd = SimulatedService(gate, "slurmdbd")
+        self.munge = SimulatedService(gate, "munge")
+        self.accounting = SimulatedAccounting(gate)
 
         self.admin = Administrator(self._keeper)
         self.faults = Faults(self._keeper)
@@ -66,7 +73,7 @@ class SimulatedCluster:
         return self
 
     def reboot_head_node(self) -> None:
-        """A power cut. Every daemon then starts from the files on disk, and fstab is mounted."""
+        """A power cut. Enabled daemons then start from the files on disk, and fstab is mounted."""
         with self._keeper.open(to_change=True) as world:
             world.reboot_head_node()
 
@@ -133,6 +140,23 @@ class SimulatedCluster:
         """The cloud nodes that were removed while they had a machine."""
         with self._keeper.open() as world:
             return list(world.machines.leaked)
+
+    def disk(self, volume_id: str) -> Disk:
+        with self._keeper.open() as world:
+            return replace(world.volumes.disks[volume_id])
+
+    def endangered_volumes(self) -> list[str]:
+        """Every attempt to format a used device or detach a mounted one. All were refused."""
+        with self._keeper.open() as world:
+            return list(world.volumes.endangered)
+
+    def munge_runs_with(self, key: bytes) -> bool:
+        with self._keeper.open() as world:
+            return world.munge.runs_with(key)
+
+    def is_enabled(self, daemon: str) -> bool:
+        with self._keeper.open() as world:
+            return world.daemons[daemon].enabled
 
     def counts(self) -> Counts:
         with self._keeper.open() as world:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _SAVE_INTERVAL = 5
 _TIME_TO_REJECT_FILES = 0.1
 _WAIT_FOR_MISSING_INCLUDE = 59
+_NO_SLURMDBD = "slurmdbd and/or database must be up at slurmctld start time"
 _READ_ONLY_AT_START = (
     *("authtype", "burstbuffertype", "credtype", "schedulertype"),
     *("selecttype", "selecttypeparameters", "switchtype"),
@@ -50,6 +51,8 @@ class Controller(Daemon):
     def require_answer(self) -> None:
         if not self.answers:
             raise unreachable("timed out" if self.frozen else "connect failure")
+        if self._world.munge.state != "running":
+            raise unreachable("Munge encode failed")
 
     def after(self, delay: float, action: Callable[..., object], *arguments: object) -> None:
         """Something that the controller does then, or when it is next back."""
@@ -77,7 +80,9 @@ class Controller(Daemon):
         """As if it had been running for long. Raises `Refused` for bad files."""
         self.state = "running"
         self.instance += 1
-        self._become_ready(self.instance, self.load())
+        config = self.load()
+        self._world.accounting.assume_controller_has_state(config.settings)
+        self._become_ready(self.instance, config)
         self._world.machines.place_existing(
             sorted(self.config.never_suspended.difference(self._world.machines.running))
         )
@@ -90,7 +95,9 @@ class Controller(Daemon):
         except Refused as error:
             self._reject_reload(error.message)
             return
-        if self._world.modern:
+        if not self._world.accounting.lets_controller_start(config.settings):
+            self._reject_reload(_NO_SLURMDBD)
+        elif self._world.modern:
             self._await_registrations()
             self._apply(config, self._keeps_partition_state(config))
         else:
@@ -162,11 +169,15 @@ class Controller(Daemon):
             self.die(f"fatal: {cause}")
 
     def _become_ready(self, instance: int, config: Configuration) -> None:
-        if self._still_runs(instance):
-            self._ready = True
-            self._await_registrations()
-            self._apply(config, self._world.modern and self._keeps_partition_state(config))
-            self._catch_up()
+        if not self._still_runs(instance):
+            return
+        if not self._world.accounting.lets_controller_start(config.settings):
+            self.die(f"fatal: {_NO_SLURMDBD}")
+            return
+        self._ready = True
+        self._await_registrations()
+        self._apply(config, self._world.modern and self._keeps_partition_state(config))
+        self._catch_up()
 
     def _await_registrations(self) -> None:
         self._world.machines.boot_times.clear()

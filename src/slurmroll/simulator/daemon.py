@@ -11,6 +11,7 @@ class Daemon(ABC):
     def __init__(self) -> None:
         self.state: Literal["running", "stopped", "failed"] = "stopped"
         self.instance = 0
+        self.enabled = True
         self.output: deque[str] = deque(maxlen=20)
 
     @abstractmethod
@@ -33,6 +34,9 @@ class Daemon(ABC):
         if self.state == "running":
             self._ended(cleanly=True)
         self.state = "stopped"
+
+    def set_enabled(self, enabled: bool) -> None:
+        self.enabled = enabled
 
     def die(self, last_words: str) -> None:
         if self.state == "running":

@@ -12,12 +12,15 @@ if TYPE_CHECKING:
 
 _CALLS_BY_PART = {
     "files": "read write remove",
-    "slurmctld": "status start stop",
-    "clustermgtd": "status start stop",
+    **dict.fromkeys(
+        ("slurmctld", "clustermgtd", "slurmdbd", "munge"), "status start stop set_enabled"
+    ),
     "slurm": "ping installed_version live_config nodes boot_times partitions jobs reservations "
     "update_nodes set_partition_state fence fence_partition unfence cancel_jobs reconfigure",
     "fleet": "status last_heartbeat",
-    "mounts": "mounted persisted mount unmount persist forget",
+    "mounts": "mounted persisted mount unmount persist forget probe exported export unexport",
+    "volumes": "device attach file_system format is_attached detach",
+    "accounting": "check_login check_reachable answers unregistered register",
     "cluster": "rehearse",
 }
 CALLS = frozenset(

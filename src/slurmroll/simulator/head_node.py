@@ -1,11 +1,13 @@
 """A simulated ParallelCluster head node, as it is when the cluster has just been created."""
 
+import os
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
 from slurmroll import dialects
+from slurmroll.cluster.accounting import with_password
 from slurmroll.cluster.files import LocalFiles
 from slurmroll.cluster.interface import FileState
 from slurmroll.revision import Inputs
@@ -56,6 +58,13 @@ def site_in(directory: Path | str, cluster: str = "lab", **overrides: Any) -> Si
             "head_ip": "192.0.2.1",
             "gpu_driver": True,
         },
+        "storage": {
+            "exports": root / "exports",
+            "export_networks": ["192.0.2.0/24"],
+            "volume_dir": root / "volumes",
+            "mdadm_conf": root / "mdadm.conf",
+        },
+        "munge": {"key_file": root / "munge/munge.key"},
         "simulator": {},
     }
     for key, value in overrides.items():
@@ -67,9 +76,18 @@ def site_in(directory: Path | str, cluster: str = "lab", **overrides: Any) -> Si
 
 
 def create_head_node(
-    site: Site, inputs: Inputs, *, adopt: bool = True, shared: bool = False
+    site: Site,
+    inputs: Inputs,
+    *,
+    adopt: bool = True,
+    shared: bool = False,
+    password: str = "first-password",
+    munge_key: bytes | None = None,
 ) -> SimulatedCluster:
-    """With `adopt`, the inputs are left where ParallelCluster keeps its copy of them."""
+    """With `adopt`, the inputs are left where ParallelCluster keeps its copy of them.
+
+    `password` is the database's, if the inputs have one. The munge key is random by default.
+    """
     revision = dialects.render(inputs, site)
     etc, shared_dir = site.slurm.etc_dir, site.parallelcluster.shared_dir
     _write(
@@ -79,6 +97,14 @@ def create_head_node(
     _write(etc / "cgroup.conf", "ConstrainCores=yes\ninclude slurm_parallelcluster_cgroup.conf\n")
     for file in revision.files:
         _write(Path(file.path), file.content, file.mode)
+    if database := revision.database:
+        holder = Path(database.password_file)
+        _write(holder, with_password(holder.read_text(), password), 0o600)
+        if not (etc / "slurmdbd.conf").exists():
+            _write(etc / "slurmdbd.conf", f"include {holder}\n", 0o600)
+    key = (munge_key or os.urandom(128)).decode(errors="surrogateescape")
+    for path in (site.munge.key_file, shared_dir / ".munge/.munge.key"):
+        _write(path, key, 0o600)
     copies = {
         shared_dir / "cluster-config.yaml": inputs.config,
         shared_dir / "instance-types-data.json": inputs.instance_types,
@@ -91,6 +117,12 @@ def create_head_node(
     cluster = (SimulatedCluster.shared(site) if shared else SimulatedCluster(site)).boot()
     for mount in revision.mounts:
         cluster.admin.mount(mount)
+    if database:
+        cluster.admin.create_database(database.user, password)
+        cluster.admin.set_up_accounting()
+    elif external := revision.external_slurmdbd:
+        cluster.admin.set_external_slurmdbd(external.host, external.port)
+        cluster.admin.set_up_accounting(external=True)
     return cluster
 
 

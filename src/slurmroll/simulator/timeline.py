@@ -18,6 +18,8 @@ class Delays:
     unanswered_call: float = 9
     clustermgtd_first_loop: float = 6
     clustermgtd_loop: float = 60
+    volume_attach: float = 5
+    slurmdbd_start: float = 0.5
 
 
 class Timeline:

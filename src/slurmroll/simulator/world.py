@@ -9,10 +9,13 @@ from slurmroll.simulator.daemon import Daemon
 from slurmroll.simulator.faults import Rules
 from slurmroll.simulator.jobs import Scheduler
 from slurmroll.simulator.machines import Machines
+from slurmroll.simulator.munge import Munge
 from slurmroll.simulator.nodes import NodeTable
 from slurmroll.simulator.power import PowerSaving
+from slurmroll.simulator.slurmdbd import Accounting, DatabaseServer, Slurmdbd
 from slurmroll.simulator.storage import Storage
 from slurmroll.simulator.timeline import Delays, Timeline
+from slurmroll.simulator.volumes import Volumes
 from slurmroll.site.model import SimulatorSettings, Site
 
 _MAPPING = "pcluster/parallelcluster_partition_nodelist_mapping.json"
@@ -53,7 +56,12 @@ class World:
         self.calls: list[Call] = []
         self.fleet_status = "RUNNING"
 
-        self.storage = Storage()
+        self.storage = Storage(self)
+        self.volumes = Volumes(self)
+        self.munge = Munge(site.munge.key_file)
+        self.database = DatabaseServer()
+        self.slurmdbd = Slurmdbd(self, site)
+        self.accounting = Accounting(self, site)
         self.nodes = NodeTable()
         self.machines = Machines(self)
         self.power = PowerSaving(self)
@@ -61,7 +69,11 @@ class World:
         self.controller = Controller(self)
         mapping = str(site.slurm.etc_dir / _MAPPING)
         self.clustermgtd = Clustermgtd(self, mapping) if site.services.clustermgtd else None
-        self.daemons: dict[str, Daemon] = {"slurmctld": self.controller}
+        self.daemons: dict[str, Daemon] = {
+            "munge": self.munge,
+            "slurmdbd": self.slurmdbd,
+            "slurmctld": self.controller,
+        }
         if self.clustermgtd:
             self.daemons["clustermgtd"] = self.clustermgtd
 
@@ -73,6 +85,7 @@ class World:
         self.timeline.run_until(moment, self.settle)
 
     def boot(self) -> None:
+        self.munge.start_at_once()
         self.controller.start_at_once()
         if self.clustermgtd:
             self.clustermgtd.start()
@@ -81,7 +94,10 @@ class World:
         self.storage.reboot()
         for daemon in self.daemons.values():
             daemon.die("the head node lost power")
-            daemon.start()
+            if daemon.enabled:
+                daemon.start()
+            else:
+                daemon.stop()
 
     def set_fleet_status(self, status: str) -> None:
         previous, self.fleet_status = self.fleet_status, status

@@ -1,13 +1,16 @@
 """Starting a head node's worker."""
 
 import logging
+import multiprocessing
 import os
 import socket
 import time
+import warnings
 from contextlib import ExitStack, suppress
 from typing import Any
 
 from celery import Celery, signals
+from celery.exceptions import SecurityWarning
 from redis import RedisError
 
 from slurmroll import dialects
@@ -24,6 +27,7 @@ from slurmroll_tasks.runner import Runner
 from slurmroll_workflows.app import CeleryPost, create_worker_app
 from slurmroll_workflows.pulse import Pulse
 from slurmroll_workflows.reconciler import Reconciler
+from slurmroll_workflows.recovery import settle_without_redis
 
 logger = logging.getLogger("slurmroll")
 
@@ -43,7 +47,7 @@ def run_worker(site: Site, url: str) -> None:
         except Busy:
             message = f"another worker is using {site.state_dir}"
             raise Refused("worker_running", message) from None
-        _check_redis(site, url)
+        _check_redis(runner.head, url)
         _warm_up(runner.head)
         with reaching(url):
             _claim(runner)
@@ -51,14 +55,15 @@ def run_worker(site: Site, url: str) -> None:
         _serve(runner, create_worker_app(runner, url))
 
 
-def _check_redis(site: Site, url: str) -> None:
+def _check_redis(head: HeadNode, url: str) -> None:
     give_up = time.monotonic() + PATIENCE_FOR_REDIS
     while True:
         try:
-            findings = redis_findings(url, real_cluster=site.simulator is None)
+            findings = redis_findings(url, real_cluster=head.site.simulator is None)
             break
         except Unreachable:
             if time.monotonic() > give_up:
+                settle_without_redis(head)
                 raise
             time.sleep(0.1)
     if has_errors(findings):
@@ -93,7 +98,10 @@ def _serve(runner: Runner, app: "Celery[Any]") -> None:
     reconciler = Reconciler(runner, CeleryPost(app, cluster))
     signals.worker_ready.connect(lambda **_: reconciler.start(), weak=False)
     signals.worker_shutting_down.connect(lambda **_: reconciler.stop(), weak=False)
-    os.environ["C_FORCE_ROOT"] = "1"  # it restarts daemons and writes their files
+    # Root is intended: it restarts daemons and writes their files.
+    warnings.filterwarnings("ignore", category=SecurityWarning)
+    # The pool would make a directory in /tmp, and every killed worker would leave one.
+    multiprocessing.current_process()._config["tempdir"] = str(runner.head.site.state_dir)  # type: ignore[attr-defined]
     worker = app.Worker(
         hostname=f"{cluster}@{socket.gethostname()}",
         pool="prefork",

@@ -1,5 +1,7 @@
 """Restarting and reloading slurmctld, forwards and in an undo."""
 
+import re
+
 from slurmroll.errors import Fault, PassingFault
 from slurmroll.planner import readback
 from slurmroll.planner.files import masked
@@ -25,7 +27,7 @@ def await_answer(update: Update) -> None:
     while not update.slurm.ping():
         waited = clock.now() - began
         if update.cluster.slurmctld.status().state != "running":
-            raise Fault("controller_died", "slurmctld exited", output=last_words(update))
+            raise death(update)
         if waited > limit:
             message = f"slurmctld runs and has not answered for {limit:g} s"
             raise PassingFault("controller_silent", message, output=last_words(update))
@@ -41,6 +43,12 @@ def reconfigure(update: Update) -> None:
 def verify(update: Update, settings: tuple[str, ...] = ()) -> None:
     if found := readback.differences(update.head, settings):
         raise PassingFault("not_live", f"the configuration is not live: {'; '.join(found)}")
+
+
+def death(update: Update) -> Fault:
+    output = last_words(update)
+    fatal = re.findall(r"fatal: .*", output)
+    return Fault("controller_died", ": ".join(["slurmctld exited", *fatal[-1:]]), output=output)
 
 
 def last_words(update: Update) -> str:

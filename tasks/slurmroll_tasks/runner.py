@@ -228,7 +228,7 @@ class Runner:
             elif step is Step.STOP_CLUSTERMGTD and window.window_of(update):
                 mirror_cluster(self.head, self.board, controller_answers=_is_up(update))
 
-        give_up = time.monotonic() + _PATIENCE_FOR_REDIS
+        give_up = time.monotonic() + min(_PATIENCE_FOR_REDIS, self.head.site.timing.redis_outage)
         while True:
             try:
                 return self.records.change(begun.id, guarded, update.lines, fields)

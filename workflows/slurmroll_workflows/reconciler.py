@@ -5,14 +5,11 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 from kombu.exceptions import OperationalError
 from redis import RedisError
 
 from slurmroll.errors import SlurmrollError, Unreachable
-from slurmroll.journal.lock import Busy
-from slurmroll.updates.status import Error
 from slurmroll_tasks.runner import Runner
 from slurmroll_workflows import recovery
 from slurmroll_workflows.app import CeleryPost
@@ -86,11 +83,7 @@ class Reconciler:
         open_window = self._head.journal.window()
         late = open_window is not None and self._head.cluster.clock.now() > open_window.give_up_at
         if late or silent_for > self._head.site.timing.redis_outage:
-            why = Error(
-                code="redis_outage", message="Redis stayed away in the middle of the update"
-            )
-            with suppress(Busy):
-                recovery.settle_open_updates(self._head, why)
+            recovery.settle_without_redis(self._head)
 
     def _exit_if_deaf(self) -> None:
         since = self._dispatcher.unanswered_since

@@ -23,13 +23,16 @@ _AFTER_COMMIT = (Step.START_CLUSTERMGTD, Step.FINISH)
 _PATIENCE_FOR_LOCK = FROZEN_GRACE + 2
 
 
-def recover(site: Site) -> list[str]:
-    """What `slurmroll recover` does. It leaves alone an update that a healthy worker is running."""
-    head = HeadNode.open(site)
+def recover(site: Site, *, routine: bool = False) -> list[str]:
+    """What `slurmroll recover` does. It leaves alone an update that a healthy worker is running.
+
+    A `routine` run also leaves one whose worker has only just died, and says only what it did.
+    """
+    head, pulse = HeadNode.open(site), Pulse(site)
     if not (head.journal.attempt_ids() or head.journal.window()):
-        return ["no update is open"]
-    if Pulse(site).is_beating():
-        return ["the worker is running, and looks after the open update itself"]
+        return [] if routine else ["no update is open"]
+    if pulse.is_recent() if routine else pulse.is_beating():
+        return [] if routine else ["the worker is running, and looks after the open update itself"]
     done = list(filter(None, [window.enforce_deadline(head)]))
     give_up = time.monotonic() + _PATIENCE_FOR_LOCK
     while not head.lock.is_free() and time.monotonic() < give_up:
@@ -37,10 +40,17 @@ def recover(site: Site) -> list[str]:
         time.sleep(0.1)
     why = Error(code="worker_down", message="the worker stayed down in the middle of the update")
     try:
-        return done + settle_open_updates(head, why) or ["nothing is left to recover"]
+        done += settle_open_updates(head, why)
     except Busy:
         still = "a step or one of its commands is still running: run this again later"
         raise WaitTimedOut("step_running", "\n".join([*done, still])) from None
+    return done if done or routine else ["nothing is left to recover"]
+
+
+def settle_without_redis(head: HeadNode) -> None:
+    why = Error(code="redis_outage", message="Redis stayed away in the middle of the update")
+    with suppress(Busy):
+        settle_open_updates(head, why)
 
 
 def settle_open_updates(head: HeadNode, why: Error) -> list[str]:

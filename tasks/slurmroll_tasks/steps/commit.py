@@ -28,7 +28,7 @@ def _commit(update: Update, target: Committed) -> None:
             raise Fault("not_live", "the controller has not been read back")
         # One that answered and then exited must not be committed.
         if update.cluster.slurmctld.status().state != "running":
-            raise Fault("controller_died", "slurmctld exited", output=controller.last_words(update))
+            raise controller.death(update)
     if plan.nodes.replaced:
         noted = update.notes.outdated
         waiting = outdated(update) if noted is None else noted

@@ -58,8 +58,11 @@ def worker(target: Target) -> None:
 
 @click.command()
 @options.site
+@options.flag(
+    "--routine", "For a timer: give a restarting worker its turn, and say only what is done."
+)
 @options.as_json
-def recover(site: Path | None, as_json: bool) -> None:
+def recover(site: Path | None, routine: bool, as_json: bool) -> None:
     """Make the cluster safe after a crash, with no Redis or worker."""
     from slurmroll_workflows import recovery
 
@@ -67,7 +70,7 @@ def recover(site: Path | None, as_json: bool) -> None:
     # Damaged files can defeat discovery, and then recovery is needed all the more.
     with suppress(Refused):
         settings = completed(settings)
-    actions = recovery.recover(settings)
+    actions = recovery.recover(settings, routine=routine)
     report({"cluster": settings.cluster, "actions": actions}, map(Line, actions), as_json)
 
 

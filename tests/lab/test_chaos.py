@@ -127,8 +127,8 @@ def run_chaos(make_real, sabotage, rounds, seed):
     log = (real.lab.directory / "log/slurmctld.log").read_text(errors="replace")
     assert looking.runs_undisturbed(real.lab, job)
     assert not re.findall(r"(?i).*(?:killing|requeue) jobid.*|.*NODE_FAIL.*", log)
-    machines = (real.lab.directory / "log/cloud.out").read_text().count(f"launch {ROLLED}\n")
-    assert machines == 1 + chaos.images
+    machines = (real.lab.directory / "log/cloud.out").read_text().count(f"replace {ROLLED}\n")
+    assert machines == chaos.images
     assert len(real.client.updates("lab", rounds + 1)) == rounds
     print(
         f"\noutcomes: {dict(chaos.outcomes)}\nfaults: {dict(chaos.faults)}\nimages: {chaos.images}"

@@ -111,6 +111,8 @@ class Transition(Frozen):
     strategy: Strategy
     changes: tuple[str, ...] = ()  # one line each, in the user's terms
     replaced_partitions: tuple[str, ...] = ()  # their running nodes become outdated
+    # What would be created, changed or left unused in the cloud, whether provisioned or not.
+    cloud_resources: tuple[str, ...] = ()
     # False where nothing says how the nodes now running were made, so they must not change.
     baseline_known: bool = True
     findings: tuple[Finding, ...] = ()  # any error refuses the update

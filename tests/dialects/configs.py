@@ -1,6 +1,7 @@
 """The example configuration, and edits of it."""
 
 import copy
+import json
 import re
 from pathlib import Path
 
@@ -52,6 +53,16 @@ def queue(name, resource="r", **keys):
     return {"Name": name, "Networking": {"SubnetIds": ["a"]}, "ComputeResources": resources} | keys
 
 
+def storage(*items):
+    return {"SharedStorage": list(items)}
+
+
+def change_set(*entries):
+    keys = ("parameter", "currentValue", "requestedValue", "updatePolicy")
+    text = json.dumps({"changeSet": [dict(zip(keys, entry, strict=True)) for entry in entries]})
+    return Document(name="change-set.json", text=text)
+
+
 def flexible(*types, at=SMALL):
     instances = [{"InstanceType": name} for name in types]
     return {f"{at}.InstanceType": GONE, f"{at}.Instances": instances}
@@ -68,8 +79,8 @@ def config(*edits):
 
 
 def inputs(*edits, storage_data=None):
-    storage = storage_data and Document(name="storage.yaml", text=yaml.dump(storage_data))
-    return Inputs(config=config(*edits), instance_types=INSTANCE_TYPES, storage_data=storage)
+    data = storage_data and Document(name="storage.yaml", text=yaml.dump(storage_data))
+    return Inputs(config=config(*edits), instance_types=INSTANCE_TYPES, storage_data=data)
 
 
 def render(*edits, storage_data=None, **facts):

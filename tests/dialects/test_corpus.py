@@ -12,6 +12,7 @@ from slurmroll.dialects.parallelcluster.daemon_files import daemon_files
 from slurmroll.dialects.parallelcluster.instances import read_catalog
 from slurmroll.dialects.parallelcluster.slurm_files import custom_settings_file, slurm_files
 from slurmroll.dialects.parallelcluster.source import read_source
+from slurmroll.dialects.parallelcluster.storage_data import StorageData
 from slurmroll.documents import read_document
 from slurmroll.revision import Document, Inputs, Strategy
 from slurmroll.site.model import Site
@@ -70,7 +71,7 @@ def generate(config_file, params):
     errors = [item for item in dialects.validate(given, head_node) if item.level == "error"]
     assert {item.code for item in errors} == {"bad_name"}
     includes = slurm_files(source, read_catalog(source, records)[0], head_node)
-    return [*(item.managed() for item in includes), *daemon_files(source, None, head_node)]
+    return [*(item.managed() for item in includes), *daemon_files(source, StorageData(), head_node)]
 
 
 def meaning(name, text):

@@ -23,6 +23,7 @@ from tests.dialects.configs import (
     flexible,
     queue,
     site,
+    storage,
 )
 
 STOP, DRAIN, TERMINATE = ({STRATEGY: name} for name in ("COMPUTE_FLEET_STOP", "DRAIN", "TERMINATE"))
@@ -31,10 +32,6 @@ SUBNETS = f"{CPU}.Networking.SubnetIds"
 LOGIN = {"LoginNodes.Pools": [POOL]}
 CHEF = "DevSettings.Cookbook.ExtraChefAttributes"
 OK, WAIT, NEVER = "SUCCEEDED", "ACTION NEEDED", "FAILED"
-
-
-def storage(*items):
-    return {"SharedStorage": list(items)}
 
 
 # Both files, then the new one: the check of every entry with the fleet running, and stopped.

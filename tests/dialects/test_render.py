@@ -5,8 +5,9 @@ import pytest
 
 from slurmroll import dialects
 from slurmroll.errors import Refused
-from slurmroll.revision import Document, Inputs
-from slurmroll.slurm import syntax
+from slurmroll.planner.files import wanted_content
+from slurmroll.revision import Database, Document, Endpoint, Inputs, Mount, Volume
+from slurmroll.slurm import hostlist, syntax
 from tests.dialects.configs import (
     CPU,
     DATABASE,
@@ -32,7 +33,7 @@ from tests.dialects.configs import (
     site,
 )
 
-MAIN, DBD, CUSTOM_FILE = "parallelcluster.conf", "slurmdbd.conf", "include_file_slurm.conf"
+MAIN, DBD, CUSTOM_FILE = "parallelcluster.conf", "_slurmdbd.conf", "include_file_slurm.conf"
 CPU_FILE, GPU_FILE = "cpu_partition.conf", "gpu_partition.conf"
 CUSTOM = f"{SETTINGS}.CustomSlurmSettings"
 BY_MEMORY = {f"{SETTINGS}.EnableMemoryBasedScheduling": True}
@@ -211,7 +212,54 @@ def test_the_database_password_is_a_placeholder_in_a_private_file():
     assert "StoragePass=dummy" in lines(dbd.content)
 
 
-def test_a_fetched_settings_file_is_not_overwritten():
+def test_accounting_and_the_munge_key_are_described_for_the_steps():
+    revision = render(WITH_DATABASE)
+    assert revision.database == Database(
+        host="db.test",
+        port=3307,
+        user="acct",
+        name="my_lab",
+        password_secret="arn:secret",
+        password_file=file(revision, DBD).path,
+    )
+    external = render(EXTERNAL)
+    assert (external.database, external.munge_key_secret) == (None, "a")
+    assert external.external_slurmdbd == Endpoint(host="dbd", port=6819)
+
+
+def test_slurmdbd_conf_is_made_once_and_includes_the_generated_file():
+    revision = render(WITH_DATABASE, slurmdbd_user="acct")
+    main = file(revision, "/slurmdbd.conf")
+    assert (main.owner, main.mode, main.create_only) == ("acct", 0o600, True)
+    assert {"SlurmUser=acct", f"include {file(revision, DBD).path}"} <= set(lines(main.content))
+    assert main.path not in [item.path for item in render(EXTERNAL).files]
+
+
+def test_the_scaling_strategy_reaches_the_resume_programs_file():
+    edit, name = {"Scheduling.ScalingStrategy": "best-effort"}, "parallelcluster_slurm_resume.conf"
+    on_disk = "[slurm_resume]\nscaling_strategy = all-or-nothing\nregion = x\n"
+
+    written = wanted_content(file(render(edit, version="3.8"), name), on_disk)
+
+    assert written == on_disk.replace("all-or-nothing", "best-effort")
+    assert not [item for item in render(edit, version="3.7").files if item.path.endswith(name)]
+
+
+def test_a_removed_queue_leaves_no_file_in_the_revision():
+    before, after = ({item.path for item in render(edit).files} for edit in ({}, {GPU: GONE}))
+    stem = "/opt/slurm/etc/pcluster/slurm_parallelcluster_gpu"
+    assert before - after == {f"{stem}_partition.conf", f"{stem}_gres.conf"}
+    assert not any(stem in item.content for item in render({GPU: GONE}).files)
+
+
+def test_node_lists_come_from_the_configuration_whatever_the_lines_hold():
+    revision = render({f"{CPU}.CustomSlurmSettings.AllocNodes": "log_in[1,3-5]"})
+    mapping = json.loads(file(revision, "mapping.json").content)
+    assert list(hostlist.expand(revision.static_nodes)) == ["cpu-st-small-1", "cpu-st-small-2"]
+    assert mapping["cpu"] == "cpu-st-small-[1-2],cpu-dy-small-[1-6]"
+
+
+def test_a_settings_file_that_was_not_fetched_is_not_overwritten():
     assert file(render({CUSTOM: GONE, f"{CUSTOM}IncludeFile": "s3://b/k"}), CUSTOM_FILE).create_only
     assert not file(render({CUSTOM: GONE}), CUSTOM_FILE).create_only
 
@@ -309,20 +357,68 @@ MOUNTS = {
     "OpenZFS": (volume("FsxOpenZfs"), NFS, "svm:/vol /lustre nfs nfsvers=4.2"),
     "Lustre without data": (LUSTRE, None, None),
     "data of another file system": (LUSTRE, fsx(fsx_fs_id="fs-old", fsx_mount_name="m"), None),
-    "EBS": (EBS, None, None),
+    "File Cache": (
+        volume("FileCache") | {"FileCacheSettings": {"FileCacheId": "fc-1"}},
+        fsx(fsx_fs_id="fc-1", fsx_dns_name="h", fsx_mount_name="m"),
+        f"h@tcp:/m /lustre lustre {LUSTRE_OPTIONS},x-systemd.requires=network.service",
+    ),
+    "data of another volume": (
+        volume("FsxOntap"),
+        fsx(fsx_fs_id="fsvol-2", fsx_dns_name="svm", fsx_volume_junction_path="vol"),
+        None,
+    ),
+    "EBS without data": (EBS, None, None),
 }
 
 
 @pytest.mark.parametrize(("item", "data", "expected"), MOUNTS.values(), ids=MOUNTS)
 def test_only_storage_with_a_known_address_is_mounted(item, data, expected):
     mounts = render({"SharedStorage": [item]}, storage_data=data).mounts
-    assert [" ".join(dict(mount).values()) for mount in mounts] == ([expected] if expected else [])
+    found = [f"{m.source} {m.directory} {m.fstype} {m.options}" for m in mounts]
+    assert found == ([expected] if expected else [])
+    assert not any(mount.volume or mount.exported for mount in mounts)
+
+
+def test_volumes_and_arrays_are_attached_and_exported():
+    array = {
+        "Name": "r",
+        "MountDir": "r",
+        "StorageType": "Ebs",
+        "EbsSettings": {"Raid": {"Type": 1}},
+    }
+    data = {
+        "ebs": [{"volume_id": "vol-1", "mount_dir": "apps"}],
+        "raid": [{"raid_shared_dir": "/r", "raid_type": 1, "raid_vol_array": "vol-2,vol-3"}],
+    }
+    common = {"fstype": "ext4", "exported": True}
+    assert render({"SharedStorage": [EBS, array]}, storage_data=data).mounts == (
+        Mount(
+            source="vol-1",
+            directory="/apps",
+            options="_netdev",
+            volume=Volume(ids=("vol-1",)),
+            **common,
+        ),
+        Mount(
+            source="vol-2,vol-3",
+            directory="/r",
+            options="defaults,nofail,_netdev",
+            volume=Volume(ids=("vol-2", "vol-3"), raid_level=1),
+            **common,
+        ),
+    )
+
+
+def test_an_access_point_comes_from_the_configuration_whatever_the_data_says():
+    data = {"efs": [{"efs_fs_id": "fs-0a", "mount_dir": "/data", "efs_access_point_id": "none"}]}
+    [mount] = render({"SharedStorage": [EFS | {"EfsSettings": SECURE}]}, storage_data=data).mounts
+    assert mount.options.endswith(",accesspoint=fsap-1")
 
 
 @pytest.mark.parametrize(
     ("items", "data", "owned"),
     [
-        ([], None, {}),
+        ([], None, {"cfn_ebs_shared_dirs": "", "cfn_volume": ""}),
         ([EBS], None, {"cfn_ebs_shared_dirs": "/apps"}),
         (
             [EBS],
@@ -335,7 +431,6 @@ def test_cfnconfig_owns_only_what_is_known(items, data, owned):
     cfnconfig = file(render({"SharedStorage": items}, storage_data=data), "cfnconfig")
     values = dict(line.split("=", 1) for line in cfnconfig.content.splitlines())
     assert {key: values[key] for key in cfnconfig.owned_keys} == owned
-    assert cfnconfig.create_only == (not owned)
 
 
 def test_a_directory_stays_text_when_cfnconfig_is_sourced():

@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from slurmroll import dialects
@@ -15,19 +13,20 @@ from tests.dialects.configs import (
     GPU,
     HEAD_NODE_FORM,
     LUSTRE,
-    NEW_LUSTRE,
     POOL,
     QUEUES,
     SETTINGS,
     SMALL,
     STRATEGY,
     T4,
+    change_set,
     config,
     flexible,
     inputs,
     line_of,
     queue,
     site,
+    storage,
 )
 
 STOP = {STRATEGY: "COMPUTE_FLEET_STOP"}
@@ -37,11 +36,8 @@ INCLUDE = {
     f"{SETTINGS}.CustomSlurmSettings": GONE,
     f"{SETTINGS}.CustomSlurmSettingsIncludeFile": "s3://b/k",
 }
-POLICY, CLOUD, UNSUPPORTED = "update_policy", "needs_provisioning", "unsupported_change"
-
-
-def storage(*items):
-    return {"SharedStorage": list(items)}
+POLICY, CLOUD = "update_policy", "needs_provisioning"
+VOLUME = EBS | {"EbsSettings": {"VolumeId": "vol-1"}}
 
 
 def go(both, edit, **options):
@@ -50,12 +46,6 @@ def go(both, edit, **options):
 
 def codes(transition):
     return [finding.code for finding in transition.findings]
-
-
-def change_set(*entries):
-    keys = ("parameter", "currentValue", "requestedValue", "updatePolicy")
-    text = json.dumps({"changeSet": [dict(zip(keys, entry, strict=True)) for entry in entries]})
-    return Document(name="change-set.json", text=text)
 
 
 NO_CHANGE = {
@@ -148,22 +138,29 @@ VERDICTS = {
     ),
     "a health check": ({}, {f"{GPU}.HealthChecks.Gpu.Enabled": True}, ["not_applied"], ()),
     "existing EFS": ({}, storage(EFS), [], ("cpu", "gpu")),
-    "existing EFS and a queue": (
-        {},
-        storage(EFS) | {f"{QUEUES}[a]": queue("a")},
-        [CLOUD],
-        ("cpu", "gpu"),
-    ),
     "existing EFS without a strategy": (STOP, storage(EFS), ["nodes_lack_storage"], ()),
-    "Lustre without its data": (STOP, storage(LUSTRE), [UNSUPPORTED], ()),
-    "a new file system": (STOP, storage(NEW_LUSTRE), [UNSUPPORTED], ()),
-    "a volume": (STOP, storage(EBS), [UNSUPPORTED], ()),
-    "storage removed": (storage(EFS), storage(), [UNSUPPORTED], ()),
-    "storage moved": (storage(EFS), storage(EFS | {"MountDir": "/b"}), [UNSUPPORTED], ()),
-    "a database": ({}, {f"{SETTINGS}.Database": DATABASE}, [UNSUPPORTED], ()),
-    "an external slurmdbd": ({}, {f"{SETTINGS}.ExternalSlurmdbd.Host": "h"}, [UNSUPPORTED], ()),
-    "a munge key": ({}, {f"{SETTINGS}.MungeKeySecretArn": "arn"}, [UNSUPPORTED], ()),
-    "a settings file set": ({}, INCLUDE, [UNSUPPORTED], ()),
+    "Lustre without its data": (STOP, storage(LUSTRE), ["storage_unknown"], ()),
+    "a volume": ({}, storage(VOLUME), [], ("cpu", "gpu")),
+    "a volume without a strategy": (STOP, storage(VOLUME), [POLICY], ()),
+    "storage removed": (storage(EFS), storage(), [], ("cpu", "gpu")),
+    "storage removed without a strategy": (
+        STOP | storage(EFS),
+        storage(),
+        ["nodes_keep_storage"],
+        (),
+    ),
+    "storage moved": (storage(EFS), storage(EFS | {"MountDir": "/b"}), [], ("cpu", "gpu")),
+    "a volume's speed": (storage(EBS), {"SharedStorage[apps].EbsSettings.Iops": 4000}, [CLOUD], ()),
+    "a database": ({}, {f"{SETTINGS}.Database": DATABASE}, [POLICY], ()),
+    "an external slurmdbd": ({}, {f"{SETTINGS}.ExternalSlurmdbd.Host": "h"}, [], ()),
+    "a munge key": ({}, {f"{SETTINGS}.MungeKeySecretArn": "arn"}, [POLICY], ()),
+    "a scaling strategy before 3.8": (
+        {},
+        {"Scheduling.ScalingStrategy": "best-effort"},
+        ["not_applied"],
+        (),
+    ),
+    "a settings file set": ({}, INCLUDE, [], ()),
     "a settings file dropped": (
         INCLUDE,
         {f"{SETTINGS}.CustomSlurmSettingsIncludeFile": GONE},
@@ -211,8 +208,7 @@ def test_reordering_queues_tells_of_the_new_default():
 
 def test_without_an_old_file_or_a_change_set_nothing_is_known():
     transition = dialects.transition(None, inputs(INCLUDE), site())
-    assert (transition.baseline_known, transition.changes) == (False, ())
-    assert [(item.level, item.code) for item in transition.findings] == [("warning", "not_applied")]
+    assert (transition.baseline_known, transition.changes, transition.findings) == (False, (), ())
 
 
 @pytest.mark.parametrize(
@@ -265,7 +261,12 @@ def test_a_change_set_neither_hides_nor_repeats_a_difference():
     plain = go({}, IMAGE)
     assert go({}, IMAGE, change_set=change_set()) == plain
     assert go({}, IMAGE, change_set=change_set(IMAGE_ENTRY)) == plain
-    assert go(IMAGE, {}, change_set=change_set(IMAGE_ENTRY)).replaced_partitions == ("gpu",)
+
+
+def test_a_change_set_that_was_already_applied_replaces_no_node():
+    again = go(IMAGE, {}, change_set=change_set(IMAGE_ENTRY))
+    assert (again.changes, again.replaced_partitions, again.cloud_resources) == ((), (), ())
+    assert [(item.level, item.code) for item in again.findings] == [("info", "stale_change_set")]
 
 
 @pytest.mark.parametrize(
@@ -282,15 +283,72 @@ def test_a_bad_change_set_is_refused_with_the_cause(text, cause):
         go({}, {}, change_set=Document(name="change-set.json", text=text))
 
 
-def test_adoption_takes_what_the_head_node_has():
-    files = {
-        "/opt/parallelcluster/shared/cluster-config.yaml": "a",
-        "/etc/parallelcluster/shared_storages_data.yaml": "b",
-    }
-    adopted = dialects.adopt(site(), files.get)
-    assert (adopted.config.text, adopted.instance_types, adopted.storage_data.text) == (
-        "a",
-        None,
-        "b",
+def test_cloud_resources_are_named_whether_provisioned_or_not():
+    named = go({}, IMAGE).cloud_resources
+    assert named == go({}, IMAGE, provisioned=True).cloud_resources
+    assert named == (
+        f"{GPU}.Image.CustomAmi changes from nothing to ami-1: a new version of the launch template",
     )
-    assert dialects.adopt(site(), {}.get) is None
+    assert go({}, storage(EFS) | {f"{SMALL}.MaxCount": 9}).cloud_resources == ()
+
+
+def test_a_removed_queue_is_a_cloud_change_that_needs_no_provisioning():
+    transition = go({}, {GPU: GONE})
+    assert transition.findings == ()
+    assert transition.cloud_resources == (
+        f"{GPU} is removed: a launch template that is no longer used",
+    )
+
+
+@pytest.mark.parametrize("provisioned", [False, True])
+def test_storage_that_does_not_exist_yet_is_refused_by_name(provisioned):
+    transition = go({}, storage(EBS), provisioned=provisioned)
+    [finding] = transition.findings
+    assert (finding.level, finding.code, finding.path) == ("error", CLOUD, "SharedStorage[apps]")
+    assert "must be created first" in finding.message
+    assert transition.cloud_resources == ("SharedStorage[apps] is added: new storage",)
+
+
+def with_volume(volume_id):
+    return inputs(
+        storage(EBS), storage_data={"ebs": [{"volume_id": volume_id, "mount_dir": "apps"}]}
+    )
+
+
+def test_removing_the_clusters_own_storage_deletes_nothing():
+    transition = dialects.transition(with_volume("vol-1"), inputs(), site())
+    assert [(item.level, item.code) for item in transition.findings] == [("info", "storage_kept")]
+    assert (transition.cloud_resources, transition.replaced_partitions) == ((), ("cpu", "gpu"))
+
+
+def test_removing_storage_of_unknown_address_says_that_it_stays_mounted():
+    assert codes(go(storage(LUSTRE), storage())) == ["not_applied"]
+
+
+def test_another_source_in_the_storage_data_is_a_storage_change():
+    transition = dialects.transition(with_volume("vol-1"), with_volume("vol-2"), site())
+    assert transition.changes == ("SharedStorage[apps].Source changes from vol-1 to vol-2",)
+    assert transition.replaced_partitions == ("cpu", "gpu")
+    learned = dialects.transition(inputs(storage(EBS)), with_volume("vol-1"), site())
+    assert (learned.changes, learned.replaced_partitions) == ((), ())
+
+
+def test_accounting_and_the_munge_key_change_on_a_stopped_fleet():
+    edit = {f"{SETTINGS}.Database": DATABASE, f"{SETTINGS}.MungeKeySecretArn": "arn"}
+    transition = go({}, edit, fleet_running=False)
+    assert (len(transition.changes), transition.findings, transition.cloud_resources) == (2, (), ())
+
+
+def test_a_queue_added_with_storage_has_no_nodes_to_replace():
+    transition = go({}, storage(EFS) | {f"{QUEUES}[a]": queue("a")}, provisioned=True)
+    assert (transition.findings, transition.replaced_partitions) == ((), ("cpu", "gpu"))
+
+
+@pytest.mark.parametrize("edit", [{f"{GPU}.Networking.SubnetIds": ["b"]}, {f"{GROUP}.Name": "g"}])
+def test_a_new_subnet_or_placement_group_replaces_the_queues_nodes(edit):
+    assert go({}, edit, provisioned=True).replaced_partitions == ("gpu",)
+
+
+def test_a_launch_setting_outside_any_queue_waits_for_a_stopped_fleet():
+    transition = go({}, {"DevSettings.EfaInterfaceType": "efa-only"}, provisioned=True)
+    assert (codes(transition), transition.replaced_partitions) == ([POLICY], ())

@@ -32,6 +32,7 @@ from tests.dialects.configs import (
     queue,
     render,
     site,
+    storage,
 )
 
 CUSTOM = f"{SETTINGS}.CustomSlurmSettings"
@@ -39,10 +40,6 @@ EXTERNAL = {f"{SETTINGS}.ExternalSlurmdbd": {"Host": "dbd"}}
 MUNGE = {f"{SETTINGS}.MungeKeySecretArn": "arn:key"}
 WITH_DATABASE = {f"{SETTINGS}.Database": DATABASE}
 BY_MEMORY = {f"{SETTINGS}.EnableMemoryBasedScheduling": True}
-
-
-def storage(*items):
-    return {"SharedStorage": list(items)}
 
 
 def efs(**settings):

@@ -59,7 +59,7 @@ def _from_s3(site: Site, url: str) -> bytes:
 
 
 class _HttpsOnly(urllib.request.HTTPRedirectHandler):
-    def redirect_request(self, *arguments: Any) -> urllib.request.Request | None:  # type: ignore[override]
+    def redirect_request(self, *arguments: Any) -> urllib.request.Request | None:
         request = super().redirect_request(*arguments)
         return request if request and request.type == "https" else None
 

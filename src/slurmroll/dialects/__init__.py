@@ -9,11 +9,22 @@ from slurmroll.findings import Finding
 from slurmroll.revision import Document, Inputs, Revision, Strategy, Transition
 from slurmroll.site.model import Site
 
-__all__ = ["Verdict", "adopt", "diff", "render", "transition", "validate"]
+__all__ = [
+    "Verdict",
+    "adopt",
+    "diff",
+    "head_node_submission",
+    "render",
+    "resolve",
+    "transition",
+    "validate",
+]
 
 
 class Dialect(Protocol):
     def validate(self, inputs: Inputs, site: Site | None) -> list[Finding]: ...
+
+    def resolve(self, inputs: Inputs, site: Site, earlier: Inputs | None) -> Inputs: ...
 
     def render(self, inputs: Inputs, site: Site) -> Revision: ...
 
@@ -33,6 +44,14 @@ class Dialect(Protocol):
 def validate(inputs: Inputs, site: Site | None = None) -> list[Finding]:
     """Every finding at once. Checks whose side input is absent are skipped."""
     return _dialect(inputs).validate(inputs, site)
+
+
+def resolve(inputs: Inputs, site: Site, earlier: Inputs | None) -> Inputs:
+    """With remote files fetched and storage looked up. The one function here that is not pure.
+
+    `earlier` is what the live revision was made from. Raises `Refused` or `Fault`.
+    """
+    return _dialect(inputs).resolve(inputs, site, earlier)
 
 
 def render(inputs: Inputs, site: Site) -> Revision:
@@ -69,22 +88,18 @@ def diff(old: Document, new: Document, *, fleet_running: bool, site: Site | None
     return parallelcluster.diff(old, new, fleet_running=fleet_running, site=site)
 
 
-def adopt(site: Site, read: Callable[[str], str | None]) -> Inputs | None:
-    """What ParallelCluster last left on this head node, if anything."""
+def adopt(site: Site, read: Callable[[str], str | None], previous: bool = False) -> Inputs | None:
+    """What ParallelCluster last left on this head node, or its copy from before that update."""
+    from slurmroll.dialects import parallelcluster
 
-    def document(path: object) -> Document | None:
-        text = read(str(path))
-        return None if text is None else Document(name=str(path), text=text)
+    return parallelcluster.adopt(site, read, previous)
 
-    paths = site.parallelcluster
-    config = document(paths.shared_dir / "cluster-config.yaml")
-    if config is None:
-        return None
-    return Inputs(
-        config=config,
-        instance_types=document(paths.shared_dir / "instance-types-data.json"),
-        storage_data=document(paths.etc_dir / "shared_storages_data.yaml"),
-    )
+
+def head_node_submission(site: Site, read: Callable[[str], str | None]) -> dict[str, Document]:
+    """A request's fields from those same files. Raises `Refused` without a configuration."""
+    from slurmroll.dialects import parallelcluster
+
+    return parallelcluster.head_node_submission(site, read)
 
 
 def _dialect(inputs: Inputs) -> Dialect:

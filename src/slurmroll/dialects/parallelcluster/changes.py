@@ -9,13 +9,22 @@ from typing import Any
 from slurmroll.dialects.parallelcluster.policies import Policy, policy_of
 from slurmroll.dialects.parallelcluster.release import Release
 from slurmroll.dialects.parallelcluster.schema.cluster import ITEM_KEYS
+from slurmroll.documents.tree import KeyPath, child
 
 ABSENT_SECTION = "-"
 FREE_FORM = ("CustomSlurmSettings", "AdditionalSssdConfigs")  # compared whole
 
 _BRACKETS = re.compile(r"\[([^\]]*)\]")
+_STEP = re.compile(r"([^.\[]+)(?:\[([^\]]*)\])?")
 _MAX_SHOWN = 100
-_MAY_HOLD_SECRETS = ("AdditionalSssdConfigs", "Args", "Sequence", "HttpProxyAddress", "Uri")
+_MAY_HOLD_SECRETS = (
+    "AdditionalSssdConfigs",
+    "Args",
+    "Sequence",
+    "HttpProxyAddress",
+    "Uri",
+    "CustomSlurmSettingsIncludeFile",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +63,26 @@ class Change:
         """The item of this list that the change is about."""
         match = re.search(rf"(?:^|\.){list_key}\[([^\]]*)\]", self.subject)
         return match[1] if match else None
+
+    @property
+    def places(self) -> list[str]:
+        """The subject, and everything that it lies in."""
+        return [self.subject[: step.end()] for step in _STEP.finditer(self.subject)]
+
+    def path_in(self, node: Any) -> KeyPath:
+        """Its place in a file's data. An item that is not there has that of its list."""
+        path: list[str | int] = []
+        for key, name in (step.groups() for step in _STEP.finditer(self.subject)):
+            node = child(node, key)
+            path.append(key)
+            if name is not None:
+                items = node if isinstance(node, list) else []
+                names = [child(item, ITEM_KEYS.get(key, "Name")) for item in items]
+                if name not in names:
+                    break
+                path.append(index := names.index(name))
+                node = items[index]
+        return tuple(path)
 
     def within(self, *shapes: str) -> bool:
         shape = self.shape

@@ -4,8 +4,8 @@ import json
 import shlex
 from typing import Any
 
-from slurmroll.dialects.parallelcluster.mounts import StorageData
 from slurmroll.dialects.parallelcluster.nodes import queue_nodes
+from slurmroll.dialects.parallelcluster.release import Release
 from slurmroll.dialects.parallelcluster.schema.cluster import Config
 from slurmroll.dialects.parallelcluster.schema.scheduling import (
     ComputeResource,
@@ -14,6 +14,7 @@ from slurmroll.dialects.parallelcluster.schema.scheduling import (
 )
 from slurmroll.dialects.parallelcluster.slurm_files import bootstrap_timeout, head_host
 from slurmroll.dialects.parallelcluster.source import Source
+from slurmroll.dialects.parallelcluster.storage_data import StorageData
 from slurmroll.revision import ManagedFile
 from slurmroll.site.model import Site
 
@@ -22,7 +23,7 @@ _HOOKS = ("preinstall", "postinstall", "postupdate")
 _HOOK_RUNNER = "/opt/parallelcluster/scripts/fetch_and_run"
 
 
-def daemon_files(source: Source, storage: StorageData | None, site: Site) -> list[ManagedFile]:
+def daemon_files(source: Source, storage: StorageData, site: Site) -> list[ManagedFile]:
     queues, host = source.config.queues, head_host(site)
     plugin = site.parallelcluster.etc_dir / "slurm_plugin"
     mapping = site.slurm.etc_dir / "pcluster/parallelcluster_partition_nodelist_mapping.json"
@@ -39,14 +40,22 @@ def daemon_files(source: Source, storage: StorageData | None, site: Site) -> lis
         )
         for path, data in documents.items()
     ]
-    clustermgtd = ManagedFile(
-        host=host,
-        path=str(plugin / "parallelcluster_clustermgtd.conf"),
-        content=f"[clustermgtd]\nnode_replacement_timeout = {bootstrap_timeout(source, site)}\n",
-        syntax="assignments",
-        owned_keys=("node_replacement_timeout",),
-    )
-    return [*files, clustermgtd, _cfnconfig(source.config, storage, site)]
+    settings: dict[str, tuple[str, object]] = {
+        "clustermgtd": ("node_replacement_timeout", bootstrap_timeout(source, site))
+    }
+    if Release.of(site).has_scaling_strategy:
+        settings["slurm_resume"] = ("scaling_strategy", source.config.scheduling.scaling_strategy)
+    files += [
+        ManagedFile(
+            host=host,
+            path=str(plugin / f"parallelcluster_{program}.conf"),
+            content=f"[{program}]\n{key} = {value}\n",
+            syntax="assignments",
+            owned_keys=(key,),
+        )
+        for program, (key, value) in settings.items()
+    ]
+    return [*files, _cfnconfig(source.config, storage, site)]
 
 
 def _launch(queue: Queue, resource: ComputeResource) -> dict[str, Any]:
@@ -68,17 +77,11 @@ def _launch(queue: Queue, resource: ComputeResource) -> dict[str, Any]:
     return launch
 
 
-def _cfnconfig(config: Config, storage: StorageData | None, site: Site) -> ManagedFile:
-    volumes = [
-        item for item in config.shared_storage if item.ebs_settings and not item.ebs_settings.raid
-    ]
-    ids = [(storage or StorageData()).volume_id(item) for item in volumes]
-    # A value on disk is replaced only by one that is known.
-    owned = []
-    if volumes or storage:
-        owned.append("cfn_ebs_shared_dirs")
-        if all(ids):
-            owned.append("cfn_volume")
+def _cfnconfig(config: Config, storage: StorageData, site: Site) -> ManagedFile:
+    volumes = [item for item in config.shared_storage if item.ebs_settings and not item.raid]
+    ids = [address.ids[0] for item in volumes if (address := storage.address(item, None))]
+    # The ids on disk are replaced only if all are known.
+    ids_known = len(ids) == len(volumes)
 
     lines = [f"stack_name={site.cluster}"]
     for hook in _HOOKS:
@@ -91,7 +94,7 @@ def _cfnconfig(config: Config, storage: StorageData | None, site: Site) -> Manag
         "cfn_ebs_shared_dirs": ",".join(item.mount_dir for item in volumes),
         "cfn_proxy": config.head_node.networking.proxy.http_proxy_address or "NONE",
         "cfn_node_type": "HeadNode",
-        "cfn_volume": ",".join(map(str, ids)) if all(ids) else "",
+        "cfn_volume": ",".join(ids) if ids_known else "",
     }
     lines += [f"{key}={shlex.quote(text) if text else ''}" for key, text in values.items()]
     return ManagedFile(
@@ -99,6 +102,5 @@ def _cfnconfig(config: Config, storage: StorageData | None, site: Site) -> Manag
         path=str(site.parallelcluster.etc_dir / "cfnconfig"),
         content="\n".join(lines) + "\n",
         syntax="assignments",
-        owned_keys=tuple(owned),
-        create_only=not owned,
+        owned_keys=("cfn_ebs_shared_dirs", "cfn_volume") if ids_known else ("cfn_ebs_shared_dirs",),
     )

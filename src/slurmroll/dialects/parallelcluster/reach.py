@@ -1,15 +1,21 @@
-"""What it takes to carry a change out: files alone, cloud resources, or more than there is."""
+"""What it takes to carry a change out: files and mounts alone, or cloud resources too."""
 
 from slurmroll.dialects.parallelcluster.changes import Change
-from slurmroll.dialects.parallelcluster.mounts import StorageData
 from slurmroll.dialects.parallelcluster.policies import QUEUE, RESOURCE, SETTINGS
+from slurmroll.dialects.parallelcluster.release import Release
 from slurmroll.dialects.parallelcluster.schema.cluster import Config
+from slurmroll.dialects.parallelcluster.storage_changes import MOUNT_SHAPES
 
-_IN_GENERATED_FILES = (
+_SCALING = "Scheduling.ScalingStrategy"
+_ON_THE_HEAD_NODE = (
+    _SCALING,
     f"{SETTINGS}.ScaledownIdletime",
     f"{SETTINGS}.EnableMemoryBasedScheduling",
     f"{SETTINGS}.CustomSlurmSettings",
     f"{SETTINGS}.CustomSlurmSettingsIncludeFile",
+    f"{SETTINGS}.Database",
+    f"{SETTINGS}.ExternalSlurmdbd",
+    f"{SETTINGS}.MungeKeySecretArn",
     f"{QUEUE}.AllocationStrategy",
     f"{QUEUE}.JobExclusiveAllocation",
     f"{QUEUE}.CustomSlurmSettings",
@@ -22,50 +28,29 @@ _IN_GENERATED_FILES = (
     f"{RESOURCE}.CustomSlurmSettings",
     "DevSettings.Timeouts.ComputeNodeBootstrapTimeout",
     "DevSettings.InstanceTypesData",
-    "SharedStorage",
+    *MOUNT_SHAPES,
 )
 _IN_OTHER_FILES = (
-    "Scheduling.ScalingStrategy",
     f"{QUEUE}.HealthChecks",
     f"{RESOURCE}.HealthChecks",
     "DevSettings.Timeouts.ComputeInstanceInfoTimeout",
 )
-_NOT_SUPPORTED = {
-    f"{SETTINGS}.Database": "changing the accounting database",
-    f"{SETTINGS}.ExternalSlurmdbd": "changing the external slurmdbd",
-    f"{SETTINGS}.MungeKeySecretArn": "changing the munge key",
-}
+_WITH_LAUNCH_TEMPLATES = ("SlurmQueues", "ComputeResources")
 
 
-def unsupported(change: Change, new: Config, storage: StorageData) -> str | None:
-    """Why slurmroll cannot carry the change out, if it cannot."""
-    for shape, what in _NOT_SUPPORTED.items():
-        if change.within(shape):
-            return f"{what} is not supported"
-    if change.within(f"{SETTINGS}.CustomSlurmSettingsIncludeFile") and change.new:
-        return "fetching a settings file is not supported; use CustomSlurmSettings"
-    if not change.within("SharedStorage", "SharedStorage[]"):
-        return None
-    item = new.storage(change.name_in("SharedStorage"))
-    if not (change.adds_item and item) or item.storage_type == "Ebs":
-        return "the only storage change that is supported is adding an existing EFS or FSx"
-    if storage.mount(item, new.region):
-        return None
-    if item.existing_id:
-        return "its DNS name and mount path are not known; pass them with --storage-data"
-    return "creating a file system is not supported; create it, then give its FileSystemId"
+def why_no_effect(change: Change, release: Release) -> str | None:
+    if change.within(_SCALING) and not release.has_scaling_strategy:
+        return "the site file's parallelcluster.version is older than this setting"
+    if change.within(*_IN_OTHER_FILES):
+        return "ParallelCluster reads this from a file that slurmroll does not write"
+    return None
 
 
-def has_no_effect(change: Change) -> bool:
-    """ParallelCluster reads these from files that slurmroll does not write."""
-    return change.within(*_IN_OTHER_FILES)
-
-
-def cloud_resource(change: Change, new: Config) -> str | None:
+def needed_resource(change: Change, new: Config) -> str | None:
     """What must be created or changed in AWS first, if anything."""
-    if change.within(*_IN_GENERATED_FILES) or has_no_effect(change):
+    if change.within(*_ON_THE_HEAD_NODE, *_IN_OTHER_FILES):
         return None
-    if change.key in ("SlurmQueues", "ComputeResources"):
+    if change.key in _WITH_LAUNCH_TEMPLATES:
         return "a new launch template" if change.adds_item else None
     if not change.within(QUEUE):
         return "an update of the cluster's stack"
@@ -76,3 +61,9 @@ def cloud_resource(change: Change, new: Config) -> str | None:
         if all(item.instances for item in queue.compute_resources if name in (None, item.name)):
             return None
     return "a new version of the launch template"
+
+
+def freed_resource(change: Change) -> str | None:
+    """What is left over in AWS, and does no harm there."""
+    removed = change.key in _WITH_LAUNCH_TEMPLATES and not change.adds_item
+    return "a launch template that is no longer used" if removed else None

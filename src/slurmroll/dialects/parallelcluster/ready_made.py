@@ -1,6 +1,7 @@
 """A change set that ParallelCluster's CLI has made."""
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict
@@ -11,8 +12,11 @@ from slurmroll.dialects.parallelcluster.policies import Policy, policy_of
 from slurmroll.dialects.parallelcluster.release import Release
 from slurmroll.dialects.parallelcluster.schema.base import matching
 from slurmroll.dialects.parallelcluster.schema.cluster import Config
+from slurmroll.dialects.parallelcluster.source import Source
 from slurmroll.documents.json_reader import read_json
 from slurmroll.documents.models import load_model
+from slurmroll.documents.tree import child
+from slurmroll.documents.yaml_reader import typed
 from slurmroll.revision import Document
 
 _TOP_LEVEL = "|".join(str(field.alias) for field in Config.model_fields.values())
@@ -44,6 +48,32 @@ def read_change_set(document: Document, release: Release) -> list[Change]:
     """Raises `Refused`."""
     entries = load_model(_ChangeSet, read_json(document)).change_set
     return [change for entry in entries for change in _changes(entry, release)]
+
+
+def leads_to(changes: list[Change], source: Source) -> bool:
+    """Whether the configuration is as these changes would have left it."""
+    data = typed(source.written)
+
+    def is_made(change: Change) -> bool:
+        path = change.path_in(source.written)
+        if change.item is not None:
+            return isinstance(path[-1], int) == change.adds_item
+        found = reduce(child, path, data)
+        if change.new in (None, ABSENT_SECTION):
+            return not _holds(found, change.old)
+        return _holds(found, change.new)
+
+    return all(map(is_made, changes))
+
+
+def _holds(found: Any, value: Any) -> bool:
+    """The head-node form has defaults besides what was written, and has converted scalars."""
+    if isinstance(value, dict):
+        return all(_holds(child(found, key), inner) for key, inner in value.items())
+    if isinstance(value, list):
+        same_length = isinstance(found, list) and len(found) == len(value)
+        return same_length and all(map(_holds, found, value))
+    return found == value or str(found).lower() == str(value).lower()
 
 
 def _changes(entry: _Entry, release: Release) -> Iterator[Change]:

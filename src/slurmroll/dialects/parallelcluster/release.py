@@ -20,6 +20,10 @@ class Release(NamedTuple):
         return 2100 if self >= (3, 13) else 1800
 
     @property
+    def has_scaling_strategy(self) -> bool:
+        return self >= (3, 8)
+
+    @property
     def allows_communication_parameters(self) -> bool:
         return self >= (3, 9)
 

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from slurmroll.dialects.parallelcluster import checks
 from slurmroll.dialects.parallelcluster.daemon_files import daemon_files
 from slurmroll.dialects.parallelcluster.instances import Catalog, read_catalog
-from slurmroll.dialects.parallelcluster.mounts import StorageData, read_storage_data
+from slurmroll.dialects.parallelcluster.mounts import mounts
 from slurmroll.dialects.parallelcluster.nodes import static_nodes
-from slurmroll.dialects.parallelcluster.slurm_files import slurm_files
+from slurmroll.dialects.parallelcluster.slurm_files import accounting_database, slurm_files
 from slurmroll.dialects.parallelcluster.source import Source, read_source
+from slurmroll.dialects.parallelcluster.storage_data import StorageData, read_storage_data
 from slurmroll.errors import Refused
 from slurmroll.findings import Finding, has_errors
-from slurmroll.revision import Inputs, Revision
+from slurmroll.revision import Document, Endpoint, Inputs, Revision
 from slurmroll.site.model import Site
 
 
@@ -20,6 +21,7 @@ class _Checked:
     source: Source
     catalog: Catalog
     storage: StorageData
+    include_file: Document | None
     findings: list[Finding]
 
 
@@ -36,12 +38,16 @@ def render(inputs: Inputs, site: Site) -> Revision:
     if has_errors(findings):
         raise Refused.because(findings)
     source, config = checked.source, checked.source.config
-    includes = slurm_files(source, checked.catalog, site)
-    storage = checked.storage if inputs.storage_data else None
-    mounts = (checked.storage.mount(item, config.region) for item in config.shared_storage)
+    storage, external = checked.storage, config.settings.external_slurmdbd
+    if not inputs.storage_data:
+        findings += _unknown_addresses(source, storage)
+    includes = slurm_files(source, checked.catalog, site, checked.include_file)
     return Revision(
         files=(*(file.managed() for file in includes), *daemon_files(source, storage, site)),
-        mounts=tuple(filter(None, mounts)),
+        mounts=tuple(mounts(config, storage).values()),
+        database=accounting_database(source, site),
+        external_slurmdbd=Endpoint(host=external.host, port=external.port) if external else None,
+        munge_key_secret=config.settings.munge_key_secret_arn or None,
         static_nodes=static_nodes(config.queues),
         origins=tuple(origin for file in includes for origin in file.origins),
         findings=tuple(findings),
@@ -64,18 +70,20 @@ def _check(inputs: Inputs, site: Site | None) -> _Checked:
         findings += refused.findings
     else:
         if inputs.storage_data:
-            findings += _unknown_addresses(source, storage, inputs.storage_data.name)
-    findings += checks.check(source, catalog, site)
+            findings += _unknown_addresses(source, storage)
+    wanted = source.config.settings.custom_slurm_settings_include_file
+    include_file = inputs.include_file if wanted else None
+    findings += checks.check(source, catalog, site, include_file)
     findings.sort(key=lambda finding: (finding.file != source.tree.name, finding.line or 0))
-    return _Checked(source, catalog, storage, findings)
+    return _Checked(source, catalog, storage, include_file, findings)
 
 
-def _unknown_addresses(source: Source, storage: StorageData, name: str) -> list[Finding]:
-    message = f"{name} does not give its address, so slurmroll does not mount it"
+def _unknown_addresses(source: Source, storage: StorageData) -> list[Finding]:
+    message = "no storage data gives its address, so slurmroll leaves its mount alone"
     return [
         source.tree.finding(path, "incomplete_record", message, "warning")
         for path, item in source.storage()
-        if item.storage_type != "Ebs" and not storage.mount(item, source.config.region)
+        if not storage.address(item, source.config.region)
     ]
 
 

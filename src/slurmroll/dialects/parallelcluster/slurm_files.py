@@ -1,21 +1,25 @@
-"""The files that slurm.conf, gres.conf, cgroup.conf and slurmdbd.conf include."""
+"""The files that slurm.conf, gres.conf and cgroup.conf include, and those of slurmdbd."""
 
 import math
 from collections.abc import Mapping
 from typing import Any
 
 from slurmroll.dialects.parallelcluster import database, slurm_text
+from slurmroll.dialects.parallelcluster.include_file import read_include_file
 from slurmroll.dialects.parallelcluster.instances import Catalog, hardware
 from slurmroll.dialects.parallelcluster.nodes import node_ranges, queue_nodes, static_nodes
 from slurmroll.dialects.parallelcluster.release import Release
 from slurmroll.dialects.parallelcluster.schema.scheduling import ComputeResource, Queue
 from slurmroll.dialects.parallelcluster.source import SETTINGS, Source
 from slurmroll.documents.tree import KeyPath
-from slurmroll.revision import ManagedFile, Origin
+from slurmroll.findings import Location
+from slurmroll.revision import Database, Document, ManagedFile, Origin
 from slurmroll.site.model import Site
 
 HEADER = "# Written by slurmroll. Change the cluster configuration, not this file."
 SLURMDBD_PORT = 6819
+
+_DATABASE_FILE = "slurm_parallelcluster_slurmdbd.conf"
 
 
 def head_host(site: Site) -> str:
@@ -25,13 +29,13 @@ def head_host(site: Site) -> str:
 class SlurmFile:
     """Lines in the making, each tied to the place in the user's file that it comes from."""
 
-    def __init__(self, source: Source, site: Site, name: str) -> None:
+    def __init__(self, source: Source, site: Site, name: str, header: str = HEADER) -> None:
         self.path = str(site.slurm.etc_dir / name)
         self.origins: list[Origin] = []
         self.options: dict[str, Any] = {}
         self._source = source
         self._host = head_host(site)
-        self._lines = [HEADER]
+        self._lines = [header]
 
     def add(self, line: str, origin: KeyPath = ()) -> None:
         self._lines.append(line)
@@ -43,6 +47,17 @@ class SlurmFile:
         for key, text in pairs.items():
             self._lines[-1] = f"{self._lines[-1]} {key}={slurm_text.value(text)}".lstrip()
             self._note(key, (*origin, key))
+
+    def paste(self, document: Document) -> None:
+        """Add a file of Slurm's own syntax as it is."""
+        above = len(self._lines)
+        self._lines += document.text.removesuffix("\n").split("\n")
+        for number, line in read_include_file(document).lines.items():
+            for key in (None, *line.data):
+                location = Location(file=document.name, line=number, path=key)
+                self.origins.append(
+                    Origin(path=self.path, line=above + number, key=key, location=location)
+                )
 
     def include(self, other: "SlurmFile") -> None:
         self.add(f"include {other.path}")
@@ -60,13 +75,16 @@ class SlurmFile:
             self.origins.append(Origin(path=self.path, line=line, key=key, location=location))
 
 
-def slurm_files(source: Source, catalog: Catalog, site: Site) -> list[SlurmFile]:
+def slurm_files(
+    source: Source, catalog: Catalog, site: Site, include_file: Document | None = None
+) -> list[SlurmFile]:
     main = _controller_settings(source, site)
     gres = SlurmFile(source, site, "slurm_parallelcluster_gres.conf")
     cgroup = SlurmFile(source, site, "slurm_parallelcluster_cgroup.conf")
     if source.config.settings.enable_memory_based_scheduling:
         cgroup.add("ConstrainRAMSpace=yes", (*SETTINGS, "EnableMemoryBasedScheduling"))
-    files = [main, gres, cgroup, _slurmdbd(source, site), custom_settings_file(source, site)]
+    custom = custom_settings_file(source, site, include_file)
+    files = [main, gres, cgroup, *_slurmdbd_files(source, site), custom]
     for path, queue in source.queues():
         partition, queue_gres = _queue_files(source, catalog, site, path, queue)
         main.include(partition)
@@ -77,10 +95,15 @@ def slurm_files(source: Source, catalog: Catalog, site: Site) -> list[SlurmFile]
     return files
 
 
-def custom_settings_file(source: Source, site: Site) -> SlurmFile:
+def custom_settings_file(
+    source: Source, site: Site, include_file: Document | None = None
+) -> SlurmFile:
     file = SlurmFile(source, site, "pcluster/custom_slurm_settings_include_file_slurm.conf")
     settings = source.config.settings
-    file.options["create_only"] = bool(settings.custom_slurm_settings_include_file)
+    if include_file:
+        file.paste(include_file)
+    elif settings.custom_slurm_settings_include_file:
+        file.options["create_only"] = True
     for index, item in enumerate(settings.custom_slurm_settings):
         path = (*SETTINGS, "CustomSlurmSettings", index)
         pairs = _ordered(source, item)
@@ -98,6 +121,20 @@ def custom_settings_file(source: Source, site: Site) -> SlurmFile:
 def bootstrap_timeout(source: Source, site: Site) -> int:
     given = source.config.dev_settings.timeouts.compute_node_bootstrap_timeout
     return given or Release.of(site).bootstrap_timeout
+
+
+def accounting_database(source: Source, site: Site) -> Database | None:
+    if not (settings := source.config.settings.database):
+        return None
+    host, port = database.split_uri(settings.uri)
+    return Database(
+        host=host,
+        port=port or database.DEFAULT_PORT,
+        user=settings.user_name,
+        name=settings.database_name or site.cluster.replace("-", "_"),
+        password_secret=settings.password_secret_arn,
+        password_file=str(site.slurm.etc_dir / _DATABASE_FILE),
+    )
 
 
 def _controller_settings(source: Source, site: Site) -> SlurmFile:
@@ -124,21 +161,28 @@ def _controller_settings(source: Source, site: Site) -> SlurmFile:
     return file
 
 
-def _slurmdbd(source: Source, site: Site) -> SlurmFile:
-    file = SlurmFile(source, site, "slurm_parallelcluster_slurmdbd.conf")
-    if settings := source.config.settings.database:
-        path = (*SETTINGS, "Database")
-        host, port = database.split_uri(settings.uri)
-        name = settings.database_name or site.cluster.replace("-", "_")
-        file.add(f"DbdHost={head_host(site)}")
-        file.add(f"StorageHost={host}", (*path, "Uri"))
-        file.add(f"StoragePort={port or database.DEFAULT_PORT}", (*path, "Uri"))
-        file.add(f"StorageLoc={name}", (*path, "DatabaseName"))
-        file.add(f"StorageUser={slurm_text.value(settings.user_name)}", (*path, "UserName"))
-        file.add("StoragePass=dummy")
-        owner = site.parallelcluster.slurmdbd_user
-        file.options = {"owner": owner, "mode": 0o600, "secret_keys": ("StoragePass",)}
-    return file
+def _slurmdbd_files(source: Source, site: Site) -> list[SlurmFile]:
+    file = SlurmFile(source, site, _DATABASE_FILE)
+    if not (target := accounting_database(source, site)):
+        return [file]
+    path, owner = (*SETTINGS, "Database"), site.parallelcluster.slurmdbd_user
+    file.add(f"DbdHost={head_host(site)}")
+    file.add(f"StorageHost={target.host}", (*path, "Uri"))
+    file.add(f"StoragePort={target.port}", (*path, "Uri"))
+    file.add(f"StorageLoc={target.name}", (*path, "DatabaseName"))
+    file.add(f"StorageUser={slurm_text.value(target.user)}", (*path, "UserName"))
+    file.add("StoragePass=dummy")
+    file.options = {"owner": owner, "mode": 0o600, "secret_keys": ("StoragePass",)}
+
+    # Without a LogFile, the reason for a failed start is in the service's own output.
+    main = SlurmFile(source, site, "slurmdbd.conf", "# Made by slurmroll, and yours to edit.")
+    main.add("AuthType=auth/munge")
+    main.add(f"DbdPort={SLURMDBD_PORT}")
+    main.add(f"SlurmUser={slurm_text.value(owner)}")
+    main.add("StorageType=accounting_storage/mysql")
+    main.include(file)
+    main.options = {"owner": owner, "mode": 0o600, "create_only": True}
+    return [file, main]
 
 
 def _queue_files(

@@ -33,4 +33,8 @@ def value(text: str) -> str:
     # After a bare `Key=`, Slurm would take the next pair as the value.
     if (not text or " " in text) and not _QUOTED.fullmatch(text):
         text = f'"{text}"'
+    return escaped(text)
+
+
+def escaped(text: str) -> str:
     return re.sub(r"[\\#]", r"\\\g<0>", text)

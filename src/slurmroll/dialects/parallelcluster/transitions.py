@@ -1,31 +1,26 @@
 """`submit`'s verdict on going from one configuration to another."""
 
-import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from slurmroll.dialects.parallelcluster import reach
 from slurmroll.dialects.parallelcluster.changes import Change
 from slurmroll.dialects.parallelcluster.effective import effective_changes
-from slurmroll.dialects.parallelcluster.mounts import StorageData, read_storage_data
+from slurmroll.dialects.parallelcluster.mounts import mounts
 from slurmroll.dialects.parallelcluster.policies import Policy
 from slurmroll.dialects.parallelcluster.ready_made import read_change_set
 from slurmroll.dialects.parallelcluster.release import Release
 from slurmroll.dialects.parallelcluster.rules import Situation
-from slurmroll.dialects.parallelcluster.schema.cluster import ITEM_KEYS
-from slurmroll.dialects.parallelcluster.source import SETTINGS, Source, read_source
-from slurmroll.documents.tree import KeyPath, child
+from slurmroll.dialects.parallelcluster.source import Source, read_source
+from slurmroll.dialects.parallelcluster.storage_changes import StorageChanges, changes_mounts
+from slurmroll.dialects.parallelcluster.storage_data import StorageData, read_storage_data
+from slurmroll.documents.tree import Level
 from slurmroll.errors import Refused
 from slurmroll.findings import Finding, has_errors
 from slurmroll.revision import Document, Inputs, Strategy, Transition
 from slurmroll.site.model import Site
 
 _REPLACING = (Policy.QUEUE_STRATEGY, Policy.PLACEMENT_GROUP, Policy.MANAGED_FSX)
-_STEP = re.compile(r"([^.\[]+)(?:\[([^\]]*)\])?")
-_TAKEN_AS_SET_UP = {
-    "Database": "slurmdbd and its password are",
-    "MungeKeySecretArn": "the munge key is",
-    "CustomSlurmSettingsIncludeFile": "the file's copy on the head node is",
-}
 
 
 def transition(
@@ -42,46 +37,54 @@ def transition(
     if has_errors(after.findings):
         raise Refused.because(after.findings)
     strategy = strategy or after.config.settings.queue_update_strategy
-    before, findings = _baseline(old, after)
+    before, old_data, findings = _baseline(old)
 
     changes = []
     if before and old and old.config.text != new.config.text:
         changes = effective_changes(before, after, release)
-    if change_set:
-        changes += _news(read_change_set(change_set, release), changes)
+    if change_set and before:
+        findings += _passed_over(change_set, changes, release)
+    elif change_set:
+        changes = read_change_set(change_set, release)
 
     # Without the old file, whatever the change set does not mention is as it was.
     situation = Situation((before or after).config, after.config, strategy, fleet_running)
-    storage = read_storage_data(new.storage_data)
+    storage = StorageChanges(
+        situation,
+        old=mounts(before.config, old_data) if before else {},
+        new=mounts(after.config, read_storage_data(new.storage_data)),
+    )
+    changes += storage.in_the_data(changes)
     for change in changes:
-        findings += _judge(change, situation, after, storage, provisioned=provisioned)
+        path = change.path_in(after.tree.data)
+        findings += [
+            after.tree.finding(path, code, f"{change.brief}: {message}", level)
+            for code, message, level in _judge(change, storage, release, provisioned=provisioned)
+        ]
     # The first error names the refusal, and provisioning is the last thing to arrange.
     findings.sort(key=lambda finding: finding.code == "needs_provisioning")
     return Transition(
         strategy=strategy,
-        changes=(*map(str, changes), *_default_queue(situation)),
+        changes=(*map(str, changes), *_include_file(old, new), *_default_queue(situation)),
         replaced_partitions=_replaced(changes, situation),
+        cloud_resources=tuple(_cloud_resources(changes, storage)),
         baseline_known=before is not None or change_set is not None,
         findings=tuple(findings),
     )
 
 
-def _baseline(old: Inputs | None, new: Source) -> tuple[Source | None, list[Finding]]:
-    findings: list[Finding] = []
-    if old:
-        try:
-            source = read_source(old.config)
-        except Refused as refused:
-            findings += map(_left_out, refused.findings)
-        else:
-            rejected = ("unknown_key", "bad_value")
-            return source, [_left_out(fault) for fault in source.findings if fault.code in rejected]
-    settings = child(child(new.written, "Scheduling"), "SlurmSettings")
-    for key, what in _TAKEN_AS_SET_UP.items():
-        if child(settings, key):
-            message = f"{what} left as found; slurmroll does not set that up"
-            findings.append(new.tree.finding((*SETTINGS, key), "not_applied", message, "warning"))
-    return None, findings
+def _baseline(old: Inputs | None) -> tuple[Source | None, StorageData, list[Finding]]:
+    data = StorageData()
+    if old is None:
+        return None, data, []
+    try:
+        source = read_source(old.config)
+    except Refused as refused:
+        return None, data, list(map(_left_out, refused.findings))
+    with suppress(Refused):
+        data = read_storage_data(old.storage_data)
+    rejected = ("unknown_key", "bad_value")
+    return source, data, [_left_out(fault) for fault in source.findings if fault.code in rejected]
 
 
 def _left_out(fault: Finding) -> Finding:
@@ -90,46 +93,46 @@ def _left_out(fault: Finding) -> Finding:
     return fault.model_copy(update=update)
 
 
-def _news(ready_made: list[Change], found: list[Change]) -> list[Change]:
-    """The entries that say something that the comparison has not."""
-    covered = {
-        change.subject[: step.end()] for change in found for step in _STEP.finditer(change.subject)
-    }
-    return [change for change in ready_made if change.subject not in covered]
+def _passed_over(change_set: Document, found: list[Change], release: Release) -> Iterator[Finding]:
+    """Beside the old file a change set adds nothing, and a stale one would replace nodes again."""
+    covered = {place for change in found for place in change.places}
+    entries = read_change_set(change_set, release)
+    if stale := [change for change in entries if change.subject not in covered]:
+        message = f"passed over, since the configurations show no such change: {stale[0]}"
+        if len(stale) > 1:
+            message += f", and {len(stale) - 1} more"
+        yield Finding(file=change_set.name, level="info", code="stale_change_set", message=message)
 
 
 def _judge(
-    change: Change, situation: Situation, new: Source, storage: StorageData, *, provisioned: bool
-) -> Iterator[Finding]:
-    path, finding = _path(new, change), new.tree.finding
-    if reason := reach.unsupported(change, new.config, storage):
-        yield finding(path, "unsupported_change", f"{change.brief}: {reason}")
-        return
+    change: Change, storage: StorageChanges, release: Release, *, provisioned: bool
+) -> Iterator[tuple[str, str, Level]]:
+    situation = storage.situation
     # The planner judges a resize, by the jobs that it would hit.
     if change.policy is not Policy.RESIZE and (obstacle := situation.obstacle(change)):
-        yield finding(path, "update_policy", f"{change.brief}: {obstacle} ({change.policy})")
+        yield "update_policy", f"{obstacle} ({change.policy})", "error"
         if change.policy in (Policy.UNSUPPORTED, Policy.READ_ONLY_BUCKET):
             return
-    if not provisioned and (resource := reach.cloud_resource(change, new.config)):
-        message = f"{change.brief}: needs {resource}; once that exists, pass --provisioned"
-        yield finding(path, "needs_provisioning", message)
-    if reach.has_no_effect(change):
-        message = (
-            f"{change.brief}: ParallelCluster reads this from a file that slurmroll does not write"
-        )
-        yield finding(path, "not_applied", message, "warning")
-    if _adds_storage(change) and situation.fleet_running and not situation.replaces_nodes:
-        message = (
-            "nodes that run now will lack this storage; "
-            "set QueueUpdateStrategy to DRAIN or TERMINATE to replace them"
-        )
-        yield finding(path, "nodes_lack_storage", message, "warning")
+    if not provisioned and (resource := reach.needed_resource(change, situation.new)):
+        message = f"needs {resource}; once that exists, pass --provisioned"
+        yield "needs_provisioning", message, "error"
+    if reason := reach.why_no_effect(change, release):
+        yield "not_applied", reason, "warning"
+    yield from storage.remarks(change)
+
+
+def _cloud_resources(changes: list[Change], storage: StorageChanges) -> Iterator[str]:
+    for change in changes:
+        needed = reach.needed_resource(change, storage.situation.new)
+        created = "new storage" if storage.uncreated(change) else None
+        if resource := needed or created or reach.freed_resource(change):
+            yield f"{change}: {resource}"
 
 
 def _replaced(changes: list[Change], situation: Situation) -> tuple[str, ...]:
     if not situation.replaces_nodes:
         return ()
-    everywhere = any(map(_adds_storage, changes))
+    everywhere = any(map(changes_mounts, changes))
     touched = {change.name_in("SlurmQueues") for change in changes if change.policy in _REPLACING}
     added = {
         change.name_in("SlurmQueues")
@@ -143,27 +146,13 @@ def _replaced(changes: list[Change], situation: Situation) -> tuple[str, ...]:
     )
 
 
-def _adds_storage(change: Change) -> bool:
-    return change.key == "SharedStorage" and change.adds_item
+def _include_file(old: Inputs | None, new: Inputs) -> Iterator[str]:
+    before, after = old.include_file if old else None, new.include_file
+    if before and after and before.text != after.text:
+        yield f"the content of the settings file {after.name} changes"
 
 
 def _default_queue(situation: Situation) -> Iterator[str]:
     for old, new in zip(situation.old.queues[:1], situation.new.queues[:1], strict=False):
         if old.name != new.name:
             yield f"the first queue (the default one) changes from {old.name!r} to {new.name!r}"
-
-
-def _path(source: Source, change: Change) -> KeyPath:
-    """The place of a change in the new file. A removed item has that of its list."""
-    node, path = source.tree.data, []
-    for key, name in (step.groups() for step in _STEP.finditer(change.subject)):
-        node = child(node, key)
-        path.append(key)
-        if name is not None:
-            items = node if isinstance(node, list) else []
-            names = [child(item, ITEM_KEYS.get(key, "Name")) for item in items]
-            if name not in names:
-                break
-            path.append(index := names.index(name))
-            node = items[index]
-    return tuple(path)

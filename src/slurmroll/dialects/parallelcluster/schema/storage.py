@@ -20,6 +20,10 @@ class Raid(Section):
     type: Annotated[int, Field(ge=0, le=1)] = 0
     number_of_volumes: Annotated[int, Field(ge=2, le=5)] = 2
 
+    @property
+    def level(self) -> Literal[0, 1]:
+        return 1 if self.type else 0
+
 
 class EbsSettings(Volume):
     size: Count = 40
@@ -123,6 +127,14 @@ class Storage(Section):
     @property
     def directory(self) -> str:
         return directory(self.mount_dir)
+
+    @property
+    def raid(self) -> Raid | None:
+        return self.ebs_settings.raid if self.ebs_settings else None
+
+    @property
+    def is_created_by_cluster(self) -> bool:
+        return self.storage_type in ("Ebs", "Efs", "FsxLustre") and not self.existing_id
 
     @property
     def existing_id(self) -> str | None:

@@ -128,6 +128,18 @@ if CORPUS.is_dir():
 
         assert told.replaced_partitions == compared.replaced_partitions
 
+    @cases("change-sets/*")
+    def test_a_change_set_is_taken_only_with_the_file_that_it_leads_to(path):
+        def is_taken_with(config):
+            names = {"cluster-config.yaml": config, "change-set.json": "change-set.json"}
+            shared = site().parallelcluster.shared_dir
+            files = {str(shared / name): (path / ours).read_text() for name, ours in names.items()}
+            return "change_set" in dialects.head_node_submission(site(), files.get)
+
+        assert is_taken_with("new.yaml")
+        if json.loads((path / "change-set.json").read_text())["changeSet"]:
+            assert not is_taken_with("old.yaml")
+
     @cases("configs/*.yaml")
     def test_a_configuration_loads_or_gets_the_right_finding(path):
         findings = dialects.validate(Inputs(config=read_document(path)))

@@ -433,6 +433,12 @@ def test_cfnconfig_owns_only_what_is_known(items, data, owned):
     assert {key: values[key] for key in cfnconfig.owned_keys} == owned
 
 
+def test_a_queue_name_with_shell_syntax_is_refused():
+    with pytest.raises(Refused) as refused:
+        render({QUEUES: [queue("a;$(b)")]})
+    assert refused.value.code == "bad_name"
+
+
 def test_a_directory_stays_text_when_cfnconfig_is_sourced():
     directory = "/a b$(echo x)`echo y`;'\""
     content = file(render({"SharedStorage": [EBS | {"MountDir": directory}]}), "cfnconfig").content

@@ -286,9 +286,8 @@ def test_a_bad_change_set_is_refused_with_the_cause(text, cause):
 def test_cloud_resources_are_named_whether_provisioned_or_not():
     named = go({}, IMAGE).cloud_resources
     assert named == go({}, IMAGE, provisioned=True).cloud_resources
-    assert named == (
-        f"{GPU}.Image.CustomAmi changes from nothing to ami-1: a new version of the launch template",
-    )
+    change = f"{GPU}.Image.CustomAmi changes from nothing to ami-1"
+    assert named == (f"{change}: a new version of the launch template",)
     assert go({}, storage(EFS) | {f"{SMALL}.MaxCount": 9}).cloud_resources == ()
 
 

@@ -23,7 +23,9 @@ _PASSING_STATUS = (408, 429)
 
 def shown_url(url: str) -> str:
     """Without a user, a password or a query, which holds the signature of a presigned URL."""
-    return re.sub(r"(?s)(?<=://)[^/]*@|[?#].*", "", url)
+    shown = re.sub(r"(?s)(?<=://)[^/?#]*@|[?#].*", "", url)
+    # A password with an unescaped /, ? or # in it reads as a port that is no number.
+    return re.sub(r"(?s)(?<=://)[^/:\[]*:(?!\d+(/|$)).*", "...", shown)
 
 
 def download(site: Site, url: str) -> str:

@@ -1,0 +1,1 @@
+from tests.support.aws import moto  # noqa: F401

@@ -1,10 +1,16 @@
 """What the contract tests need besides the Cluster interface, on the lab and on the simulator."""
 
+import math
 import os
 import signal
+from contextlib import contextmanager
+from pathlib import Path
 
 from slurmroll.cluster.interface import NodeCommand
-from tests.support.lab import cluster_in, with_timing
+from slurmroll.revision import Document, Inputs
+from slurmroll.simulator import create_head_node, site_in
+from slurmroll_apps.lab import LabDatabase
+from tests.support.lab import INSTANCE_TYPES, cluster_in, eventually, with_timing
 
 
 class Bench:
@@ -53,8 +59,9 @@ class RealBench(Bench):
     pause = 0.02
     scheduling_round = 1.5
 
-    def __init__(self, lab):
+    def __init__(self, lab, moto=None):
         self._lab = lab
+        self._moto = moto
         self.site = lab.site
         self.cluster = cluster_in(lab)
         self.impatient_cluster = cluster_in(lab, with_timing(lab.site, command=0.5))
@@ -71,6 +78,31 @@ class RealBench(Bench):
 
     def set_fleet_status(self, status):
         self._lab.set_fleet_status(status)
+
+    def new_volume(self, formatted=False):
+        volume_id = self._moto.volume()
+        self._lab.storage.create_volume(volume_id, {} if formatted else None)
+        return volume_id
+
+    def set_reachable(self, mount, reachable):
+        self._lab.storage.set_efs_reachable(mount.source.removesuffix(":/"), reachable)
+
+    @contextmanager
+    def used_by_nobody(self, directory):
+        user = self._lab.spawn(["setpriv", "--reuid=nobody", "sleep", "60"], cwd=directory)
+        eventually(lambda: Path(f"/proc/{user.pid}/comm").read_text() == "sleep\n")
+        yield
+        user.kill()
+        user.wait()
+
+    def set_password(self, password):
+        self._lab.database.set_password(password)
+
+    def set_database_reachable(self, reachable):
+        self._lab.database.start() if reachable else self._lab.supervised("mariadb").stop()
+
+    def start_external_slurmdbd(self):
+        self._lab.database.start_external_slurmdbd()
 
 
 class SimulatedBench(Bench):
@@ -93,3 +125,40 @@ class SimulatedBench(Bench):
 
     def set_fleet_status(self, status):
         self.cluster.admin.set_fleet_status(status)
+
+    def new_volume(self, formatted=False):
+        self.cluster.admin.create_volume("vol-1", formatted)
+        return "vol-1"
+
+    def set_reachable(self, mount, reachable):
+        delay = 0 if reachable else math.inf
+        self.cluster.admin.create_file_system(mount.source, reachable_after=delay)
+
+    @contextmanager
+    def used_by_nobody(self, directory):
+        self.cluster.admin.set_busy(directory, users=["nobody"])
+        yield
+        self.cluster.admin.set_busy(directory, False)
+
+    def set_password(self, password):
+        self.cluster.admin.create_database(LabDatabase.USER, password)
+
+    def set_database_reachable(self, reachable):
+        self.cluster.admin.set_database_reachable(reachable)
+
+    def start_external_slurmdbd(self):
+        external = LabDatabase.EXTERNAL
+        self.cluster.admin.set_external_slurmdbd(external.host, external.port)
+
+
+def inputs_of(config):
+    return Inputs(
+        config=Document(name="cluster.yaml", text=config),
+        instance_types=Document(name="types.json", text=INSTANCE_TYPES),
+    )
+
+
+def simulated_bench(directory, config, **overrides):
+    """With its daemons under supervisord, like the lab's."""
+    site = site_in(directory, services={"slurmctld": {"manager": "supervisord"}}, **overrides)
+    return SimulatedBench(create_head_node(site, inputs_of(config)))

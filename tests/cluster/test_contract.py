@@ -4,12 +4,10 @@ import pytest
 
 from slurmroll.cluster.interface import FileState, NodeCommand
 from slurmroll.errors import Fault, PassingFault
-from slurmroll.revision import Document, Inputs, Mount
-from slurmroll.simulator import create_head_node, site_in
+from slurmroll.revision import Mount
 from slurmroll.slurm import hostlist
-from tests.cluster.benches import RealBench, SimulatedBench
+from tests.cluster.benches import RealBench, simulated_bench
 from tests.support.lab import (
-    INSTANCE_TYPES,
     appended,
     cluster_config,
     custom_settings_file,
@@ -34,16 +32,8 @@ def bench(request, tmp_path):
     if request.param == "real":
         bench = request.getfixturevalue("real_bench")
     else:
-        site = site_in(
-            tmp_path,
-            simulator={"slurm_version": request.param.split()[1]},
-            services={"slurmctld": {"manager": "supervisord"}},
-        )
-        inputs = Inputs(
-            config=Document(name="cluster.yaml", text=CONFIG),
-            instance_types=Document(name="types.json", text=INSTANCE_TYPES),
-        )
-        bench = SimulatedBench(create_head_node(site, inputs))
+        version = {"slurm_version": request.param.split()[1]}
+        bench = simulated_bench(tmp_path, CONFIG, simulator=version)
     bench.tidy()
     return bench
 

@@ -70,10 +70,10 @@ def test_the_heartbeat_is_the_time_written_or_else_the_time_of_writing(site):
     assert fleet.last_heartbeat() == file.stat().st_mtime
 
 
-def test_only_our_own_lines_of_fstab_change(site):
+def test_the_lines_of_other_directories_in_fstab_stay(site):
     site.fstab.write_bytes(THEIRS)
     mounts = RealCluster(site).mounts
-    mounts.forget("/data")
+    mounts.forget("/dat")
     assert site.fstab.read_bytes() == THEIRS
 
     mounts.persist(EFS.model_copy(update={"source": "fs-0:/"}))
@@ -83,6 +83,26 @@ def test_only_our_own_lines_of_fstab_change(site):
 
     mounts.forget(EFS.directory)
     assert site.fstab.read_bytes() == THEIRS + b"\n"
+
+
+def test_an_unmarked_line_goes_by_its_directory_and_not_by_its_source(site):
+    others = "fs:/ /data2 nfs ro 0 0\n#fs:/ /data nfs ro 0 0\n/data /bound none bind 0 0\n"
+    site.fstab.write_text(f"fs:/ /data nfs ro 0 0\n{others}  fs:/\t/d\\141ta/ nfs ro")
+
+    RealCluster(site).mounts.forget("/data")
+
+    assert site.fstab.read_text() == others
+
+
+def test_persisting_takes_the_place_of_an_unmarked_line(site):
+    site.fstab.write_text("old:/ /data nfs ro 0 0\nfs:/ /data/below nfs ro 0 0\n")
+
+    RealCluster(site).mounts.persist(EFS.model_copy(update={"directory": "/data"}))
+
+    assert site.fstab.read_text().splitlines()[1:] == [
+        "fs-1:/ /data efs _netdev,tls 0 0",
+        "fs:/ /data/below nfs ro 0 0",
+    ]
 
 
 def test_a_directory_cannot_add_a_line_to_fstab(site):

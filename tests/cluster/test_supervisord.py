@@ -24,6 +24,9 @@ autostart=false
 command=sh -c "trap '' TERM; echo deaf; exec sleep 60"
 autostart=false
 stopwaitsecs=1
+[program:counting]
+command=sh -c "echo >>runs; echo run $(wc -l <runs); exec sleep 60"
+autostart=false
 [program:missing]
 command=/no/such/program
 autostart=false
@@ -55,6 +58,27 @@ def test_a_program_is_started_and_stopped_over_http(url):
     assert service.status().state == "stopped"
 
 
+def test_the_output_is_that_of_the_latest_run(url):
+    service = SupervisedService("counting", url, 5)
+    service.start()
+    eventually(lambda: service.recent_output() == "run 1")
+    service.stop()
+
+    service.start()
+
+    eventually(lambda: "run 2" in service.recent_output())
+    assert service.recent_output() == "run 2"
+
+
+def test_an_optional_program_that_is_unknown_is_stopped_and_cannot_start(url):
+    service = SupervisedService("slurmdbd", url, 5, optional=True)
+
+    service.stop()
+    assert service.status().state == "stopped"
+    with pytest.raises(Fault, match="supervisord has no program slurmdbd"):
+        service.start()
+
+
 def test_a_slow_stop_times_out_and_a_start_waits_for_it(url):
     service = SupervisedService("stubborn", url, 5)
     service.start()
@@ -73,7 +97,7 @@ def test_a_slow_stop_times_out_and_a_start_waits_for_it(url):
 @pytest.mark.parametrize(
     ("program", "password", "cause"),
     [
-        ("nope", "s%40cret", "BAD_NAME"),
+        ("nope", "s%40cret", "no program nope"),
         ("missing", "s%40cret", "NO_FILE"),
         ("steady", "guess", "password"),
     ],

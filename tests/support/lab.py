@@ -11,8 +11,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from slurmroll_apps.lab import Lab, why_no_lab
+from slurmroll_apps.lab import Lab, LabDatabase, why_no_lab
+from slurmroll_apps.lab.requirements import FOR_ACCOUNTING
 
+UNUSED_SECRET = "arn:aws:secretsmanager:us-east-1:123456789012:secret:database-AbCdEf"
 INSTANCE_TYPES = json.dumps(
     {
         name: {
@@ -49,6 +51,12 @@ def cluster_config(*queues, **slurm_settings):
             | ({"SlurmSettings": slurm_settings} if slurm_settings else {}),
         }
     )
+
+
+def database_settings(secret=UNUSED_SECRET, **keys):
+    """The lab's database, for `cluster_config(Database=...)`."""
+    login = {"UserName": LabDatabase.USER, "PasswordSecretArn": secret}
+    return {"Uri": LabDatabase.URI, **login, **keys}
 
 
 def eventually(done, seconds=30):
@@ -92,6 +100,7 @@ def running_lab(tmp_path_factory, config=None, instance_types=INSTANCE_TYPES, **
     require_lab(
         *(["systemctl"] if options.get("manager") == "systemd" else []),
         *(["debootstrap"] if options.get("slurm") == "24.11" else []),
+        *(FOR_ACCOUNTING if options.get("accounting") else []),
     )
     directory = tmp_path_factory.mktemp("lab")
     with Lab(directory, config or cluster_config(), instance_types, **options) as lab:

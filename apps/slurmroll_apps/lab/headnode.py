@@ -1,5 +1,6 @@
 """The files of a new lab: what ParallelCluster leaves on a head node when it creates one."""
 
+import os
 import shlex
 import sys
 from collections.abc import Mapping
@@ -8,6 +9,8 @@ from typing import Literal
 
 import yaml
 
+from slurmroll.cluster.accounting import with_password
+from slurmroll.cluster.files import write_atomically
 from slurmroll.revision import Inputs, Revision
 from slurmroll.site.model import Site
 from slurmroll_apps.lab.machine import PROGRAMS
@@ -15,6 +18,7 @@ from slurmroll_apps.lab.machine import PROGRAMS
 Manager = Literal["supervisord", "systemd"]
 
 HOSTNAME = "head"
+DEFAULT_USER = "ec2-user"
 ADDRESS = "198.18.0.1"  # reserved for test networks, and the lab has no route out
 SUPERVISOR_SOCKET = "/run/lab/supervisord.sock"
 CLOUD_REQUESTS = "/run/lab/cloud"
@@ -32,13 +36,22 @@ def lab_site(root: Path, manager: Manager, clustermgtd: bool) -> Site:
             "services": {
                 "slurmctld": supervised if manager == "supervisord" else {"manager": manager},
                 "clustermgtd": supervised if clustermgtd else None,
+                "munge": supervised,
             },
+            "storage": {
+                "exports": root / "exports",
+                "export_networks": ["198.18.0.0/16"],
+                "volume_dir": "/run/lab/volumes",
+                "mdadm_conf": root / "mdadm.conf",
+            },
+            "munge": {"key_file": root / "munge/munge.key"},
             "parallelcluster": {
                 "etc_dir": root / "parallelcluster",
                 "shared_dir": root / "shared",
                 "head_hostname": HOSTNAME,
                 "head_ip": ADDRESS,
                 "gpu_driver": False,
+                "slurmdbd_user": "root",
                 "fleet_status_command": [str(root / "bin/get-compute-fleet-status.sh")],
             },
         }
@@ -66,16 +79,34 @@ def write_head_node(root: Path, site: Site, revision: Revision, cgroup_plugin: s
                 f"CgroupPlugin={cgroup_plugin}\ninclude slurm_parallelcluster_cgroup.conf\n"
             ),
             site.fstab: "",
-            root / "site.yaml": yaml.safe_dump(site.model_dump(mode="json", exclude_unset=True)),
+            site.storage.exports: "",
             root / "supervisord.conf": _supervisord_conf(root, site),
         }
     )
+    write_site_file(root, site)
+    key = os.urandom(128)
+    for path in (site.munge.key_file, site.parallelcluster.shared_dir / ".munge/.munge.key"):
+        path.parent.mkdir(mode=0o700)
+        write_atomically(path, key)
     scripts = {
         "resume": f'echo "resume $1" >{CLOUD_REQUESTS}',
         "suspend": f'echo "terminate $1" >{CLOUD_REQUESTS}',
         "get-compute-fleet-status.sh": f"exec cat {root}/fleet-status.json",
     }
     write_files({root / "bin" / k: f"#!/bin/sh\n{v}\n" for k, v in scripts.items()}, 0o755)
+
+
+def write_site_file(root: Path, site: Site) -> None:
+    text = yaml.safe_dump(site.model_dump(mode="json", exclude_unset=True))
+    write_files({root / "site.yaml": text})
+
+
+def prepare_accounting(site: Site, revision: Revision, password: str) -> None:
+    with (site.parallelcluster.etc_dir / "cfnconfig").open("a") as cfnconfig:
+        cfnconfig.write(f"cfn_cluster_user={DEFAULT_USER}\n")
+    if revision.database:
+        holder = Path(revision.database.password_file)
+        holder.write_text(with_password(holder.read_text(), password))
 
 
 def leave_inputs(site: Site, inputs: Inputs) -> None:
@@ -133,12 +164,15 @@ def _supervisord_conf(root: Path, site: Site) -> str:
     scripts = shlex.quote(str(PROGRAMS))
     mapping = site.slurm.etc_dir / "pcluster/parallelcluster_partition_nodelist_mapping.json"
     programs = {
-        "munged": "munged --foreground --force --key-file=/run/lab/munge.key"
+        "munge": f"munged --foreground --force --key-file={site.munge.key_file}"
         " --seed-file=/run/munge/seed --pid-file=/run/munge/pid",
         "cloud": f"{python} {scripts}/cloud.py",
+        "mariadb": f"mariadbd --defaults-file={root}/mariadb.cnf",
+        "external-slurmdbd": f"env SLURM_CONF={root}/external/slurm.conf slurmdbd -D",
     }
     if site.services.slurmctld.manager == "supervisord":
         programs["slurmctld"] = "slurmctld -D"
+        programs["slurmdbd"] = "slurmdbd -D"
     if site.services.clustermgtd:
         files = f"{mapping} {site.heartbeat_file} {root}/fleet-status.json"
         programs["clustermgtd"] = f"{python} {scripts}/clustermgtd.py {files}"
@@ -147,7 +181,7 @@ def _supervisord_conf(root: Path, site: Site) -> str:
 [program:{name}]
 command={command}
 autostart=false
-autorestart={name != "slurmctld"}
+autorestart={name in ("cloud", "clustermgtd")}
 startsecs=0
 redirect_stderr=true
 stdout_logfile={root}/log/{name}.out

@@ -12,14 +12,19 @@ from typing import Any, Self
 
 from slurmroll import dialects
 from slurmroll.cluster import reports
+from slurmroll.cluster.accounting import DEFAULT_ACCOUNT, SLURMDBD_PORT, uses_slurmdbd
 from slurmroll.cluster.files import write_atomically
 from slurmroll.cluster.supervisord import SupervisedService
+from slurmroll.cluster.systemd import slurmdbd_unit
 from slurmroll.errors import Fault, PassingFault, Refused
 from slurmroll.revision import Document, Inputs
-from slurmroll.slurm import hostlist
+from slurmroll.site.model import AwsSettings
+from slurmroll.slurm import conf, hostlist
 from slurmroll_apps.lab import headnode, systemd
+from slurmroll_apps.lab.database import LabDatabase
 from slurmroll_apps.lab.machine import PROGRAMS, LabProcess, Machine
-from slurmroll_apps.lab.requirements import why_no_lab
+from slurmroll_apps.lab.requirements import FOR_ACCOUNTING, why_no_lab
+from slurmroll_apps.lab.storage import LabStorage
 from slurmroll_apps.lab.trixie import trixie_tree
 
 _SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
@@ -32,6 +37,16 @@ class Lab:
 
     `config` and `instance_types` are the texts that it is created from. `slurm` is "24.11" for
     Debian 13's Slurm in place of this machine's, and defaults to `SLURMROLL_LAB_SLURM`.
+
+    `storage` stands in for EBS, EFS and the NFS server; see `LabStorage`.
+
+    With `accounting`, MariaDB runs too; see `LabDatabase`, which is `database`. The head node's
+    slurmdbd is under slurmctld's manager, where systemd has no unit for it until accounting is
+    first on. A lab created from a configuration with accounting has the password in place and
+    the cluster registered. Its default user is ec2-user.
+
+    munged is supervisord's program "munge", and reads `site.munge.key_file` when it starts. The
+    nodes share it, so they follow a change of key at once, which real ones do not.
     """
 
     def __init__(
@@ -40,6 +55,7 @@ class Lab:
         config: str,
         instance_types: str,
         *,
+        accounting: bool = False,
         adopt: bool = True,
         clustermgtd: bool = True,
         manager: headnode.Manager = "supervisord",
@@ -57,6 +73,9 @@ class Lab:
             config=Document(name="cluster-config.yaml", text=config),
             instance_types=Document(name="instance-types-data.json", text=instance_types),
         )
+        self.storage = LabStorage(self)
+        self.database = LabDatabase(self)
+        self._accounting = accounting
         self._adopt = adopt
         self._systemd = manager == "systemd"
         self._trixie = slurm == "24.11"
@@ -71,18 +90,22 @@ class Lab:
 
     def start(self) -> None:
         """Returns with the static nodes up. After `stop`, it is a reboot of every machine."""
-        if reason := why_no_lab():
+        if reason := why_no_lab(*(FOR_ACCOUNTING if self._accounting else ())):
             raise Refused("no_lab", reason)
         revision = dialects.render(self._inputs, self.site)
         environment = self._boot_environment()
-        if not self.site_file.exists():
+        if is_new := not self.site_file.exists():
             cgroup_plugin = "disabled" if self._trixie or _own_slurm() >= (24, 5) else "cgroup/v1"
             headnode.write_head_node(self.directory, self.site, revision, cgroup_plugin)
             self._write_fleet_status("RUNNING")
             if self._adopt:
                 headnode.leave_inputs(self.site, self._inputs)
+            if self._accounting:
+                headnode.prepare_accounting(self.site, revision, self.database.password)
         try:
             self._boot(environment)
+            if self._accounting:
+                self._start_accounting(register=is_new)
             self._start_daemons(revision.static_nodes)
         except BaseException:
             self.stop()
@@ -133,14 +156,29 @@ class Lab:
     def slurmctld_pid(self) -> int | None:
         """As seen from outside, so that it can be signalled. None while it is not running."""
         try:
-            inner = int(self._inside(headnode.SLURMCTLD_PID_FILE).read_text())
+            inner = int(self.inside(headnode.SLURMCTLD_PID_FILE).read_text())
         except (FileNotFoundError, ValueError):
             return None
         return self._running().outer_pid(inner)
 
     def supervised(self, program: str) -> SupervisedService:
         """One of supervisord's programs, to be watched or operated from outside."""
-        return SupervisedService(program, f"unix://{self._inside(headnode.SUPERVISOR_SOCKET)}", 30)
+        return SupervisedService(program, f"unix://{self.inside(headnode.SUPERVISOR_SOCKET)}", 30)
+
+    def inside(self, path: str | Path) -> Path:
+        """The way to a file as the lab sees it, with its mounts."""
+        return Path(f"/proc/{self._running().first_pid}/root{path}")
+
+    def use_aws(self, endpoint: str, instance_id: str) -> None:
+        """Make the head node this instance of a moto on the lab's loopback, in us-east-1.
+
+        It changes `site` and the site file, so call it before starting a worker, and again after
+        a reboot.
+        """
+        aws = AwsSettings(region="us-east-1", instance_id=instance_id)
+        self.site = self.site.model_copy(update={"aws": aws})
+        headnode.write_site_file(self.directory, self.site)
+        self.storage.follow(endpoint, instance_id)
 
     def set_fleet_status(self, status: str) -> None:
         """STOPPED also closes the partitions and ends the nodes; RUNNING after it reopens them."""
@@ -165,6 +203,9 @@ class Lab:
                 raise Fault("lab_failed", f"gave up waiting for {what}\n{self._last_words()}")
             time.sleep(pause := min(pause * 1.3, 0.1))
 
+    def wait_for_port(self, what: str, port: int) -> None:
+        self.wait_until(what, lambda: self.run("ss", "-Hltn", f"sport = {port}"))
+
     def _boot_environment(self) -> dict[str, str]:
         return {
             "PATH": _SYSTEM_PATH,
@@ -187,9 +228,30 @@ class Lab:
         self._machine = Machine(boot, environment, self.directory / "log/boot.out")
         self.wait_until("supervisord", self._supervisord_answers)
         # By hand, since supervisord would first sleep for a second.
-        self.supervised("munged").start()
+        self.supervised("munge").start()
         self.supervised("cloud").start()
-        self.wait_until("munged", self._inside("/run/munge/munge.socket.2").exists)
+        self.wait_until("munged", self.inside("/run/munge/munge.socket.2").exists)
+
+    def _start_accounting(self, *, register: bool) -> None:
+        self.database.start()
+        settings = conf.load(str(self.site.slurm.conf), lambda p: Path(p).read_text()).settings
+        if not uses_slurmdbd(settings.get("accountingstoragetype")):
+            return
+        if settings.get("accountingstoragehost") == LabDatabase.EXTERNAL.host:
+            self.database.start_external_slurmdbd()
+        else:
+            if self._systemd:
+                self.add_units({"slurmdbd.service": slurmdbd_unit(self.site.slurm)})
+                self.run("systemctl", "enable", "--now", "slurmdbd")
+            else:
+                self.supervised("slurmdbd").start()
+            self.wait_for_port("slurmdbd", SLURMDBD_PORT)
+        if register:
+            add = ("sacctmgr", "--immediate", "add")
+            self.run(*add, "cluster", self.site.cluster)
+            self.run(*add, "account", DEFAULT_ACCOUNT)
+            for user in ("root", headnode.DEFAULT_USER):
+                self.run(*add, "user", user, f"account={DEFAULT_ACCOUNT}", "adminlevel=Admin")
 
     def _start_daemons(self, static_nodes: str) -> None:
         if self._systemd:
@@ -198,7 +260,7 @@ class Lab:
             self.supervised("slurmctld").start()
         self.wait_until("slurmctld", self._controller_answers)
         if static_nodes:
-            self._inside(headnode.CLOUD_REQUESTS).write_text(f"adopt {static_nodes}\n")
+            self.inside(headnode.CLOUD_REQUESTS).write_text(f"adopt {static_nodes}\n")
             self.wait_until("the static nodes", lambda: self._are_up(static_nodes))
         if self.site.services.clustermgtd:
             self.site.heartbeat_file.unlink(missing_ok=True)
@@ -207,7 +269,7 @@ class Lab:
 
     def _supervisord_answers(self) -> bool:
         try:
-            self.supervised("munged").status()
+            self.supervised("munge").status()
         except PassingFault:
             return False
         return True
@@ -228,9 +290,6 @@ class Lab:
     def _write_fleet_status(self, status: str) -> None:
         text = json.dumps({"status": status})
         write_atomically(self.directory / "fleet-status.json", text.encode(), 0o644)
-
-    def _inside(self, path: str) -> Path:
-        return Path(f"/proc/{self._running().first_pid}/root{path}")
 
     def _running(self) -> Machine:
         if self._machine is None:

@@ -17,8 +17,14 @@ _PACKAGE_OF = {
     "ip": "iproute2",
     "debootstrap": "debootstrap",
     "systemctl": "systemd",
+    "slurmdbd": "slurmdbd",
+    "mariadbd": "mariadb-server",
+    "fuser": "psmisc",
+    "mkfs.ext4": "e2fsprogs",
+    "openssl": "openssl",
 }
 _FOR_EVERY_LAB = ("slurmctld", "slurmd", "scontrol", "munged", "supervisord", "ip")
+FOR_ACCOUNTING = ("slurmdbd", "mariadbd")
 _NAMESPACES = ("--mount", "--net", "--pid", "--uts", "--ipc", "--time", "--fork", "--mount-proc")
 
 

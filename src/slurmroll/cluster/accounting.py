@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from typing import Literal
 
 from slurmroll.cluster.interface import Files
+from slurmroll.errors import Refused
 from slurmroll.site.model import Site
 from slurmroll.slurm.syntax import format_pairs
 
 DEFAULT_ACCOUNT = "pcdefault"
 SLURMDBD_PORT = 6819
 
+# Slurm has no escape for a double quote, so a value that holds one must go unquoted.
+_UNWRITABLE = re.compile(r'[\n\r\0]|".*\s|\s.*"|^"[^"]*"$', re.ASCII)
 _DEFAULT_USER = re.compile(r"""^cfn_cluster_user=["']?(\w[\w.@-]*)""", re.MULTILINE)
 
 
@@ -37,7 +40,13 @@ def wanted_entries(site: Site, files: Files, cluster: str, slurm_user: str) -> l
 
 
 def password_line(password: str) -> str:
-    """The StoragePass line, without its newline."""
+    """The StoragePass line, without its newline. Raises `Refused` if Slurm could not read it."""
+    if _UNWRITABLE.search(password):
+        raise Refused(
+            "password_unusable",
+            "slurmdbd.conf cannot hold the database's password: it has a line break or a NUL, "
+            "a double quote as well as white space, or double quotes at both ends",
+        )
     return format_pairs([("StoragePass", password)])
 
 

@@ -5,6 +5,7 @@ get a configuration of our own that says only how to reach the controller.
 """
 
 import re
+from collections.abc import Collection
 from contextlib import suppress
 
 from slurmroll.cluster import reports
@@ -20,6 +21,10 @@ _CONTACT_KEYS = {
     *("slurmctldhost", "slurmctldaddr", "slurmctldport", "communicationparameters"),
     *("controlmachine", "controladdr", "backupcontroller", "backupaddr"),
     *("authtype", "authinfo", "tlstype", "tlsparameters"),
+}
+_ACCOUNTING_KEYS = {
+    f"accountingstorage{part}"
+    for part in ("type", "host", "backuphost", "port", "user", "pass", "parameters")
 }
 # How long a client waits for an answer, and also how long it retries a stopped controller.
 _PATIENCE = 10
@@ -76,6 +81,11 @@ class Clients:
         )
         return result if result.ok else None
 
+    def sacctmgr(self, *args: str, timeout: float | None = None) -> Result:
+        """By the files on disk, whether or not the controller has loaded them."""
+        contact = self._contact(_CONTACT_KEYS | _ACCOUNTING_KEYS)
+        return self._run(contact, _PATIENCE, "sacctmgr", *args, timeout=timeout)
+
     def installed_version(self) -> tuple[int, int]:
         # Even --version loads the configuration.
         contact = "ClusterName=none\nSlurmctldHost=localhost\n"
@@ -115,9 +125,9 @@ class Clients:
             )
         return proven
 
-    def _contact(self) -> str:
+    def _contact(self, keys: Collection[str] = _CONTACT_KEYS) -> str:
         pairs = (pair for line in self.live_lines() for pair in line.pairs)
-        return "".join(f"{format_pairs([p])}\n" for p in pairs if p[0].lower() in _CONTACT_KEYS)
+        return "".join(f"{format_pairs([p])}\n" for p in pairs if p[0].lower() in keys)
 
     def _proven_contact(self) -> str:
         with suppress(Fault):
@@ -140,12 +150,15 @@ class Clients:
             return False
         return output.partition("\n")[0].endswith(" is UP")  # the primary comes first
 
-    def _run(self, contact: str, patience: int, program: str, *args: str) -> Result:
+    def _run(
+        self, contact: str, patience: int, program: str, *args: str, timeout: float | None = None
+    ) -> Result:
         seconds = max(1, min(patience, int(self._runner.timeout)))
         return self._runner.run(
             [self._paths.bin_dir / program, *args],
             env={"SLURM_CONF": "/dev/stdin", **_FOR_MACHINES},
             stdin=f"{contact}MessageTimeout={seconds}\n".encode(errors="surrogateescape"),
+            timeout=timeout,
         )
 
     def _read(self, path: str) -> str | None:

@@ -166,7 +166,10 @@ class Fleet(Protocol):
 
 class Mounts(Protocol):
     def mounted(self) -> Mapping[str, Mount]:
-        """By directory, as the kernel reports them: EFS shows as nfs4, for one."""
+        """By directory, as the kernel reports them: EFS shows as nfs4, for one.
+
+        A volume's source is its device. An automount that nobody has used yet shows as in fstab.
+        """
 
     def persisted(self) -> Mapping[str, Mount]:
         """Every fstab entry, by directory."""
@@ -175,13 +178,16 @@ class Mounts(Protocol):
         """Make the directory and mount. A second call stacks a second mount."""
 
     def unmount(self, directory: str) -> None:
-        """Never forced or lazy: a busy mount is a fault that names its users. Deletes nothing."""
+        """Never forced or lazy: a busy mount is a fault that names its users. Deletes nothing.
+
+        Unexport it first, since the NFS server counts as a user.
+        """
 
     def probe(self, mount: Mount) -> None:
         """Mount a network file system out of everyone's sight, to see that it can be done."""
 
     def persist(self, mount: Mount) -> None:
-        """Add or replace our own marked fstab line."""
+        """Make a marked line of ours the directory's only one in fstab."""
 
     def forget(self, directory: str) -> None:
         """Drop the fstab entry of exactly this directory, ours or ParallelCluster's."""
@@ -215,7 +221,10 @@ class Volumes(Protocol):
         """Whether any of its members is attached, or on its way there."""
 
     def detach(self, volume: Volume) -> None:
-        """Stop any array and ask for its members to be detached. Erases nothing."""
+        """Stop any array and ask for its members to be detached. Erases nothing.
+
+        Refuses while it is mounted.
+        """
 
 
 class Accounting(Protocol):
@@ -225,7 +234,7 @@ class Accounting(Protocol):
     def check_reachable(self, slurmdbd: Endpoint) -> None: ...
 
     def answers(self) -> bool:
-        """Whether slurmdbd serves requests. Quick while it does not, and never raises."""
+        """Whether the slurmdbd in slurm.conf on disk serves requests. Quick, and never raises."""
 
     def unregistered(self) -> Sequence[str]:
         """What slurmdbd lacks of the cluster, its default account and its administrators."""

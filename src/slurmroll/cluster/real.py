@@ -10,8 +10,10 @@ from slurmroll.cluster.fleet import RealFleet
 from slurmroll.cluster.interface import Rehearsal, Service
 from slurmroll.cluster.mounts import RealMounts
 from slurmroll.cluster.slurm import RealSlurm
+from slurmroll.cluster.slurmdbd import RealAccounting
 from slurmroll.cluster.supervisord import SupervisedService
-from slurmroll.cluster.systemd import SystemdService
+from slurmroll.cluster.systemd import SystemdService, slurmdbd_unit
+from slurmroll.cluster.volumes import RealVolumes
 from slurmroll.rehearsal.rehearser import Rehearser
 from slurmroll.site.model import ServiceSettings, Site
 
@@ -45,7 +47,17 @@ class RealCluster:
         )
         self.clustermgtd = _service("clustermgtd", clustermgtd, runner) if clustermgtd else None
         self.fleet = RealFleet(site, runner, self.files)
-        self.mounts = RealMounts(site.fstab, runner, self.files)
+        self.mounts = RealMounts(site, runner, self.files)
+        self.volumes = RealVolumes(site, runner, self.files)
+        like_slurmctld = site.services.slurmctld.model_copy(update={"name": None})
+        self.slurmdbd = _service(
+            "slurmdbd",
+            site.services.slurmdbd or like_slurmctld,
+            runner,
+            unit_if_missing=slurmdbd_unit(site.slurm),
+        )
+        self.munge = _service("munge", site.services.munge or like_slurmctld, runner)
+        self.accounting = RealAccounting(site, clients, self.files)
         self._rehearser = Rehearser(site, runner, self.files, self.slurm)
 
     def rehearse(self, changes: Mapping[str, str | None]) -> Rehearsal:
@@ -57,8 +69,9 @@ def _service(
     settings: ServiceSettings,
     runner: Runner,
     log_file: Callable[[], str | None] = lambda: None,
+    unit_if_missing: str | None = None,
 ) -> Service:
     name = settings.name or daemon
     if settings.manager == "systemd":
-        return SystemdService(name, runner, log_file)
-    return SupervisedService(name, settings.url, runner.timeout)
+        return SystemdService(name, runner, log_file, unit_if_missing)
+    return SupervisedService(name, settings.url, runner.timeout, optional=bool(unit_if_missing))

@@ -19,29 +19,49 @@ _STATES: dict[str, Literal["running", "stopping", "stopped"]] = {
     "STOPPING": "stopping",
     "STOPPED": "stopped",
 }
-_SHUTTING_DOWN, _ALREADY_STARTED, _NOT_RUNNING = 6, 60, 70
+_SHUTTING_DOWN, _BAD_NAME, _ALREADY_STARTED, _NOT_RUNNING = 6, 10, 60, 70
+_MISSING = "service_missing"
+_LOGS = ("tailProcessStdoutLog", "tailProcessStderrLog")
 _POLL_SECONDS = 0.004
 _RESIGNAL_SECONDS = 0.1
 _OUTPUT_BYTES = 4000
 
 
 class SupervisedService:
-    def __init__(self, name: str, url: str, timeout: float) -> None:
+    """An `optional` program that supervisord does not know counts as stopped."""
+
+    def __init__(self, name: str, url: str, timeout: float, *, optional: bool = False) -> None:
         self._name = name
         self._url = urlsplit(url)
         self._timeout = timeout
+        self._optional = optional
+        self._log_sizes: dict[str, int] = {}  # when we last started it
 
     def status(self) -> ServiceStatus:
-        info = self._call("getProcessInfo")
+        try:
+            info = self._call("getProcessInfo")
+        except Fault as fault:
+            if self._optional and fault.code == _MISSING:
+                return ServiceStatus("stopped")
+            raise
         instance = f"{info['pid']}@{info['start']}" if info["pid"] else ""
         return ServiceStatus(_STATES.get(info["statename"], "failed"), instance)
 
     def start(self) -> None:
-        if self.status().state == "stopping":
+        state = self.status().state
+        if state == "stopping":
             self.stop()  # supervisord ignores a start until then
+        if state != "running":
+            with suppress(Fault):
+                self._log_sizes = {log: self._call(log, 0, 0)[1] for log in _LOGS}
         self._call("startProcess", False, harmless=_ALREADY_STARTED)
 
+    def set_enabled(self, enabled: bool) -> None:
+        """Only supervisord's own file can say that, with `autostart`."""
+
     def stop(self) -> None:
+        if self._optional and self.status().state == "stopped":
+            return
         # Its own waiting moves in ticks of up to a second, but each call makes it look at once.
         self._call("stopProcess", False, harmless=_NOT_RUNNING)
         began = signalled = time.monotonic()
@@ -58,9 +78,12 @@ class SupervisedService:
 
     def recent_output(self) -> str:
         parts = []
-        for method in ("tailProcessStdoutLog", "tailProcessStderrLog"):
+        for log in _LOGS:
             with suppress(Fault):
-                parts.append(self._call(method, 0, _OUTPUT_BYTES)[0])
+                text, size, _ = self._call(log, 0, _OUTPUT_BYTES)
+                earlier = self._log_sizes.get(log, 0)
+                new = size - earlier if size >= earlier else size  # a smaller log was rotated
+                parts.append(text.encode()[-new:].decode(errors="ignore") if new else "")
         with suppress(Fault):
             parts.append(self._call("getProcessInfo")["spawnerr"])
         return "\n".join("\n".join(parts).strip().splitlines()[-20:])
@@ -73,6 +96,9 @@ class SupervisedService:
         except xmlrpc.client.Fault as fault:
             if fault.faultCode == harmless:
                 return None
+            if fault.faultCode == _BAD_NAME:
+                message = f"supervisord has no program {self._name}; add it to its configuration"
+                raise Fault(_MISSING, message, command=command) from None
             kind = PassingFault if fault.faultCode == _SHUTTING_DOWN else Fault
             message = f"supervisord refused {command}: {fault.faultString}"
             raise kind(

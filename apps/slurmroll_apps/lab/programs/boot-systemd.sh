@@ -11,6 +11,7 @@ mount -t cgroup2 cgroup2 /sys/fs/cgroup
 mount -t tmpfs -o mode=755 log /var/log
 
 # The machine's own units and generators stay out of it.
-exec env container=lab SYSTEMD_UNIT_PATH="$LAB_DIR/units" \
+mount --bind "$LAB_DIR/units" /etc/systemd/system
+exec env container=lab SYSTEMD_UNIT_PATH=/etc/systemd/system:/run/systemd/transient \
     SYSTEMD_GENERATOR_PATH=/run/lab/empty SYSTEMD_ENVIRONMENT_GENERATOR_PATH=/run/lab/empty \
     /lib/systemd/systemd --unit=lab.target

@@ -2,7 +2,8 @@
 set -eu
 
 mount --no-mtab -t tmpfs -o mode=755 run /run
-mkdir -p /run/munge /run/lab/{etc,etc.work,sbin,nodes}
+mkdir -p /run/munge /run/lab/{etc,etc.work,sbin,nodes,efs,volumes}
+mount --bind "$LAB_DIR/log" /var/log
 
 if [[ -n $LAB_USR ]]; then
     # Read-only, and with the machine's Python still showing through.
@@ -12,13 +13,20 @@ if [[ -n $LAB_USR ]]; then
     done
 fi
 
+# Accounting asks for a plugin that would make cgroups on this machine. This one reads /proc.
+for plugin in /usr/lib/*/slurm-wlm/jobacct_gather_cgroup.so; do
+    [[ -e $plugin ]] && mount --bind -o ro "${plugin%cgroup.so}linux.so" "$plugin"
+done
+
 install -m 755 "$LAB_PROGRAMS/mount-efs.sh" /run/lab/sbin/mount.efs
+install -m 755 "$LAB_PROGRAMS/exportfs.sh" /run/lab/sbin/exportfs
 mount -t overlay -o "lowerdir=/run/lab/sbin:$(realpath /sbin)" sbin /sbin
 
 mount -t overlay -o lowerdir=/etc,upperdir=/run/lab/etc,workdir=/run/lab/etc.work etc /etc
 rm -f /etc/hostname /etc/hosts /etc/nsswitch.conf
 echo "$LAB_HOSTNAME" | tee /etc/hostname >/proc/sys/kernel/hostname
-printf '%s\n' "127.0.0.1 localhost" "$LAB_ADDRESS $LAB_HOSTNAME" >/etc/hosts
+printf '%s\n' "127.0.0.1 localhost" "$LAB_ADDRESS $LAB_HOSTNAME database accounting" >/etc/hosts
+echo "ec2-user:x:4242:4242::/:/bin/sh" >>/etc/passwd
 # Without DNS, an unknown name fails at once and not after 10 s.
 printf '%s: files\n' passwd group hosts >/etc/nsswitch.conf
 
@@ -29,7 +37,8 @@ address add $LAB_ADDRESS/16 dev nodes
 link set nodes up
 END
 
-(umask 077 && head -c 128 /dev/urandom >/run/lab/munge.key)
+ln -s "$LAB_DIR/exports" /run/lab/exports
+exportfs -ra
 mkfifo /run/lab/cloud
 
 exec "$@"

@@ -142,7 +142,7 @@ def version_owed(ec2: Any, change: ImageChange, *, undoing: bool) -> Json | None
     current = latest["LaunchTemplateData"].get("ImageId")
     wanted = change.new or official_image(versions)
     if wanted is None:
-        if undoing and current != change.old:
+        if undoing:
             return None  # it never left the official image
         raise CannotProvision(
             f"{change.template} has no record of the official image; give its id as CustomAmi"

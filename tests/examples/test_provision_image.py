@@ -108,6 +108,13 @@ def test_an_undo_changes_only_what_was_changed(cloud):
     assert cloud.images("lab-q-big") == [cloud.official]
 
 
+def test_naming_the_official_image_can_be_undone(cloud):
+    succeeds(config(), config(cloud.official))
+    succeeds(config(cloud.official), config(), "undo")
+
+    assert cloud.is_untouched()
+
+
 def test_it_does_not_guess_the_official_image(cloud):
     done = hook(config(cloud.official), config())
 

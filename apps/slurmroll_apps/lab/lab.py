@@ -166,7 +166,7 @@ class Lab:
         return SupervisedService(program, f"unix://{self.inside(headnode.SUPERVISOR_SOCKET)}", 30)
 
     def inside(self, path: str | Path) -> Path:
-        """The way to a file as the lab sees it, with its mounts."""
+        """The way to a file as the lab sees it, with its mounts. An absolute link leads out."""
         return Path(f"/proc/{self._running().first_pid}/root{path}")
 
     def use_aws(self, endpoint: str, instance_id: str) -> None:

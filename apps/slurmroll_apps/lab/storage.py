@@ -71,5 +71,5 @@ class LabStorage:
             self._images.mkdir(exist_ok=True)
             places = (self._images, self._lab.site.storage.volume_dir, str(_VOLUME_BYTES))
             with (self._lab.directory / "log/ebs.out").open("ab") as log:
-                program = [sys.executable, "-I", "-S", PROGRAMS / "ebs.py", *places]
+                program = (sys.executable, "-I", "-S", PROGRAMS / "ebs.py", *places)
                 self._lab.spawn(program, stdout=log, stderr=log)

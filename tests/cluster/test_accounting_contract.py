@@ -1,6 +1,7 @@
 """slurmdbd, its database and munge, for real in the lab and on the simulator."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -256,12 +257,13 @@ def test_the_controller_needs_slurmdbd_only_without_saved_associations(kind, mak
     for name in ("assoc_mgr_state", "last_tres"):
         (bench.site.slurm.etc_dir.parent / "spool" / name).unlink(missing_ok=True)
     controller.start()
-    bench.until(lambda: controller.status().state == "failed")
-    assert "fatal: " in controller.recent_output()
+    # 22.05 exits, and 24.11 keeps trying.
+    bench.until(lambda: re.search("fatal: |Retrying initial", controller.recent_output()))
+    assert not bench.cluster.slurm.ping()
 
     start_slurmdbd(bench)
     bench.until(bench.cluster.accounting.answers)
-    bench.start_controller()
+    bench.restart_controller()
     bench.cluster.slurmdbd.stop()
     bench.restart_controller()
 

@@ -19,6 +19,7 @@ _NOISE = re.compile(
     r"Could not open .* state file|Trying backup state save|specified more than once"
     r"|mpi/pmix|MailProg|Unable to resolve|getaddrinfo|Address family|High latency"
     r"|core (file )?size|chdir|Ignoring file-less GPU"
+    r"|Unable to set keepalive"  # on the Unix socket of auth/slurm
 )
 # Slurm goes on as the administrator meant, or nearly so.
 _MILD = re.compile(

@@ -81,9 +81,9 @@ def install(bench, config, password=PASSWORD):
         bench.cluster.files.write(path, state)
 
 
-def start_slurmdbd(bench, password=PASSWORD):
+def start_slurmdbd(bench, password=PASSWORD, config=LOCAL):
     bench.cluster.slurmdbd.stop()
-    install(bench, LOCAL, password)
+    install(bench, config, password)
     bench.cluster.slurmdbd.set_enabled(True)
     bench.cluster.slurmdbd.start()
 
@@ -263,11 +263,37 @@ def test_the_controller_needs_slurmdbd_only_without_saved_associations(kind, mak
 
     start_slurmdbd(bench)
     bench.until(bench.cluster.accounting.answers)
+    bench.cluster.accounting.register()
     bench.restart_controller()
     bench.cluster.slurmdbd.stop()
     bench.restart_controller()
 
     assert controller.status().state == "running"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("kind", ["real", "simulated"])
+def test_on_24_11_registering_lets_the_controller_take_each_databases_id(kind, make_lab, tmp_path):
+    if kind == "real":
+        require_lab("debootstrap")
+        bench = RealBench(make_lab(PLAIN, accounting=True, slurm="24.11"))
+    else:
+        bench = simulated_bench(tmp_path, PLAIN, simulator={"slurm_version": "24.11"})
+    cluster, job_id = tidied(bench).cluster, bench.running_job("q-st-cr-1")
+
+    for name in ("lab_one", "lab_two", "lab_one"):
+        config = cluster_config(QUEUE, Database=database_settings(DatabaseName=name))
+        start_slurmdbd(bench, config=config)
+        bench.until(cluster.accounting.answers)
+        cluster.accounting.register()
+        bench.restart_controller()
+        assert bench.job(job_id).state == "RUNNING"
+
+    start_slurmdbd(bench)
+    bench.until(cluster.accounting.answers)
+    cluster.slurmctld.stop()
+    cluster.slurmctld.start()
+    bench.until(lambda: "CLUSTER ID MISMATCH" in cluster.slurmctld.recent_output())
 
 
 @pytest.mark.long

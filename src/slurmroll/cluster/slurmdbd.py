@@ -2,6 +2,7 @@
 
 import socket
 from collections.abc import Sequence
+from dataclasses import replace
 
 from slurmroll.cluster import database as login
 from slurmroll.cluster.accounting import DEFAULT_ACCOUNT, Entry, uses_slurmdbd, wanted_entries
@@ -41,6 +42,7 @@ class RealAccounting:
         return [str(entry) for entry in self._missing()]
 
     def register(self) -> None:
+        self._forget_cluster_id()
         said = []
         for entry in self._missing():
             added = self._clients.sacctmgr("--immediate", "add", *self._description(entry))
@@ -49,6 +51,16 @@ class RealAccounting:
         if missing := self.unregistered():
             message = f"slurmdbd did not take the {', the '.join(missing)}"
             raise Fault("registration_failed", message, output="\n".join(said))
+
+    def _forget_cluster_id(self) -> None:
+        """From 24.11 slurmctld exits unless the id that it saved is the database's.
+
+        With the name alone it takes the database's id, and still refuses another cluster's state.
+        """
+        if directory := self._clients.live_setting("statesavelocation"):
+            path = f"{directory}/clustername"
+            if (saved := self._files.read(path)) and "|" in saved.content:
+                self._files.write(path, replace(saved, content=saved.content.partition("|")[0]))
 
     def _missing(self) -> list[Entry]:
         cluster = self._cluster()

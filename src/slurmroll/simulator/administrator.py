@@ -106,6 +106,7 @@ class Administrator:
             if not external:
                 world.slurmdbd.start_at_once()
             world.accounting.register()
+            world.accounting.admit_controller(world.controller.config.settings)
 
     @contextmanager
     def _controller(self) -> Iterator[Controller]:

@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 _SAVE_INTERVAL = 5
 _TIME_TO_REJECT_FILES = 0.1
 _WAIT_FOR_MISSING_INCLUDE = 59
-_NO_SLURMDBD = "slurmdbd and/or database must be up at slurmctld start time"
 _READ_ONLY_AT_START = (
     *("authtype", "burstbuffertype", "credtype", "schedulertype"),
     *("selecttype", "selecttypeparameters", "switchtype"),
@@ -95,8 +94,8 @@ class Controller(Daemon):
         except Refused as error:
             self._reject_reload(error.message)
             return
-        if not self._world.accounting.lets_controller_start(config.settings):
-            self._reject_reload(_NO_SLURMDBD)
+        if cause := self._world.accounting.admit_controller(config.settings):
+            self._reject_reload(cause)
         elif self._world.modern:
             self._await_registrations()
             self._apply(config, self._keeps_partition_state(config))
@@ -171,8 +170,8 @@ class Controller(Daemon):
     def _become_ready(self, instance: int, config: Configuration) -> None:
         if not self._still_runs(instance):
             return
-        if not self._world.accounting.lets_controller_start(config.settings):
-            self.die(f"fatal: {_NO_SLURMDBD}")
+        if cause := self._world.accounting.admit_controller(config.settings):
+            self.die(f"fatal: {cause}")
             return
         self._ready = True
         self._await_registrations()

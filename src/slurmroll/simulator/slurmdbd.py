@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 Settings = Mapping[str, str]
 
+_CLUSTER_IDS_SINCE = (24, 11)
+
 
 class DatabaseServer:
     """One answers at every address. Only digests are kept, since the world is saved to a file."""
@@ -102,43 +104,48 @@ class Accounting:
         self.external: dict[tuple[str, int], bool] = {}  # whether each is up
         self._entries: defaultdict[str, set[Entry]] = defaultdict(set)
         self._controller_has_state = False
+        # Who gave out the cluster id that the controller has saved. None: it has saved none.
+        self._id_from: str | None = "the controller"
 
     def check_reachable(self, host: str, port: int) -> None:
         if not self.external.get((host, port)):
             raise PassingFault("slurmdbd_unreachable", f"cannot reach slurmdbd at {host}:{port}")
 
     def answers(self) -> bool:
-        return self._entries_behind(self._settings_on_disk()) is not None
+        return self._database_behind(self._settings_on_disk()) is not None
 
     def unregistered(self) -> list[Entry]:
-        settings = self._settings_on_disk()
-        known = self._entries_behind(settings)
-        if known is None:
-            raise PassingFault("slurmdbd_unreachable", "slurmdbd does not answer")
+        settings, known = self._settings_on_disk(), self._known()
         names = settings["clustername"], settings.get("slurmuser", "root")
         return [e for e in wanted_entries(self._site, LocalFiles(), *names) if e not in known]
 
     def register(self) -> None:
-        missing = self.unregistered()
-        self._add(self._settings_on_disk(), *missing)
+        self._known().update(self.unregistered())
+        self._id_from = None
 
-    def lets_controller_start(self, settings: Settings) -> bool:
-        """A controller registers its cluster, and afterwards can start from its saved state."""
+    def admit_controller(self, settings: Settings) -> str | None:
+        """Why it cannot start, if so. Otherwise it has registered, and has state to start from."""
         if not uses_slurmdbd(settings.get("accountingstoragetype")):
-            return True
-        self._controller_has_state |= self._add(settings, Entry("cluster", settings["clustername"]))
-        return self._controller_has_state
+            return None
+        database = self._database_behind(settings)
+        if database is None:
+            return None if self._controller_has_state else "slurmdbd must be up at the first start"
+        self._entries[database].add(Entry("cluster", settings["clustername"]))
+        if self._world.version >= _CLUSTER_IDS_SINCE and self._id_from not in (None, database):
+            return "CLUSTER ID MISMATCH."
+        self._controller_has_state, self._id_from = True, database
+        return None
 
     def assume_controller_has_state(self, settings: Settings) -> None:
         self._controller_has_state = uses_slurmdbd(settings.get("accountingstoragetype"))
 
-    def _add(self, settings: Settings, *entries: Entry) -> bool:
-        known = self._entries_behind(settings)
-        if known is not None:
-            known.update(entries)
-        return known is not None
+    def _known(self) -> set[Entry]:
+        database = self._database_behind(self._settings_on_disk())
+        if database is None:
+            raise PassingFault("slurmdbd_unreachable", "slurmdbd does not answer")
+        return self._entries[database]
 
-    def _entries_behind(self, settings: Settings) -> set[Entry] | None:
+    def _database_behind(self, settings: Settings) -> str | None:
         """None if nothing answers."""
         world = self._world
         if not uses_slurmdbd(settings.get("accountingstoragetype")):
@@ -148,8 +155,8 @@ class Accounting:
         host = settings.get("accountingstoragehost", "localhost")
         place = host, int(settings.get("accountingstorageport", SLURMDBD_PORT))
         if place in self.external:
-            return self._entries[str(place)] if self.external[place] else None
-        return self._entries[world.slurmdbd.database] if world.slurmdbd.answers else None
+            return str(place) if self.external[place] else None
+        return world.slurmdbd.database if world.slurmdbd.answers else None
 
     def _settings_on_disk(self) -> Settings:
         try:

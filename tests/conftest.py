@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from slurmroll_apps.private_redis import PrivateRedis
+from tests.support.aws import moto  # noqa: F401
 from tests.support.engine import Engine
 from tests.support.lab import make_lab  # noqa: F401
 from tests.support.stack import Stack

@@ -27,7 +27,7 @@ from slurmroll_tasks.runner import Runner
 from slurmroll_workflows.app import CeleryPost, create_worker_app
 from slurmroll_workflows.pulse import Pulse
 from slurmroll_workflows.reconciler import Reconciler
-from slurmroll_workflows.recovery import settle_without_redis
+from slurmroll_workflows.recovery import see_window_closed, settle_without_redis
 
 logger = logging.getLogger("slurmroll")
 
@@ -37,7 +37,7 @@ PATIENCE_FOR_REDIS = 5.0
 
 
 def run_worker(site: Site, url: str) -> None:
-    """Until SIGTERM or SIGINT, which let a running step finish."""
+    """Until SIGTERM or SIGINT, after which it still sees clustermgtd back."""
     for name in [name for name in os.environ if name.startswith("CELERY_")]:
         del os.environ[name]  # they would be another application's, and override our settings
     runner = Runner(HeadNode.open(site), connect(url))
@@ -111,7 +111,10 @@ def _serve(runner: Runner, app: "Celery[Any]") -> None:
         loglevel="INFO",
         quiet=True,
     )
-    worker.start()
-    reconciler.stop()
+    try:
+        worker.start()
+    finally:
+        reconciler.stop()
+        see_window_closed(runner)
     if worker.exitcode:
         raise SystemExit(worker.exitcode)

@@ -18,7 +18,7 @@ from slurmroll.store.keys import CLUSTERS
 from slurmroll.store.questions import Question, Questions
 from slurmroll.store.records import Records
 from slurmroll.updates import by_hand
-from slurmroll.updates.names import CHAIN, Step
+from slurmroll.updates.names import FORWARD, Step
 from slurmroll.updates.record import Record
 from slurmroll.updates.request import Request, checked, new_id
 from slurmroll.updates.status import Error, HistoryEntry, Live, Pause, Status
@@ -85,10 +85,12 @@ class Client:
         return build_request(**earlier | {k: v for k, v in options.items() if v is not None})
 
     def rollback(self, cluster: str, to: int | None = None, **options: Any) -> Update:
-        """Apply an earlier revision: by default the last one, or the live one if files stray."""
+        """Apply an earlier revision: by default the one from before the last update that acted."""
         live = self.live(cluster)
         if to is None:
             to = (live.revision or 0) - (0 if live.uncommitted_files else 1)
+            if live.paused and live.paused.back_to is not None:
+                to = live.paused.back_to
             if to < 0:
                 raise Refused("no_such_revision", f"{cluster} has no earlier revision")
             # "The one before" means another revision once a further update commits.
@@ -221,8 +223,8 @@ class Client:
 
 
 def _step(name: str) -> Step:
-    if name not in CHAIN:
-        raise Refused("unknown_step", f"no step is named {name!r}; they are: {', '.join(CHAIN)}")
+    if name not in FORWARD:
+        raise Refused("unknown_step", f"no step is named {name!r}; they are: {', '.join(FORWARD)}")
     return Step(name)
 
 

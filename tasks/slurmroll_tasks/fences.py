@@ -41,18 +41,26 @@ def lift(update: Update, *prefixes: str) -> list[Action]:
 def close(update: Update, partitions: Collection[str], state: str) -> list[Action]:
     """INACTIVE admits and starts nothing. DRAIN admits nothing and lets the queue run out."""
 
-    def set_state(name: str, was: str) -> None:
-        update.note(closed_partitions={name: was} | update.notes.closed_partitions)
+    def set_state(name: str, found: str) -> None:
+        notes = update.notes
+        was = notes.closed_partitions.get(name, found) if found in notes.closed_as else found
+        update.note(
+            closed_partitions=notes.closed_partitions | {name: was},
+            closed_as=tuple(sorted({*notes.closed_as, state})),
+        )
         update.slurm.set_partition_state(name, state)
 
+    def may_set(name: str) -> bool:
+        """Never further open than an administrator left it."""
+        found, notes = live[name].state, update.notes
+        ours = found in notes.closed_as and notes.closed_partitions.get(name) == "UP"
+        return found != state and (state == "INACTIVE" or found == "UP" or ours)
+
     live = update.slurm.partitions() if partitions else {}
-    ours = update.notes.closed_partitions
     return [
         Action(f"set the partition {name} to {state}", partial(set_state, name, live[name].state))
         for name in sorted(partitions)
-        if name in live and live[name].state != state
-        # Never further open than an administrator left it.
-        if state == "INACTIVE" or ours.get(name, live[name].state) == "UP"
+        if name in live and may_set(name)
     ]
 
 
@@ -63,8 +71,10 @@ def keep_states(update: Update, *, answers: bool) -> None:
     live = update.slurm.partitions() if answers else {}
     in_files = update.attempt.file_states
     closed_by_us: dict[str, str] = {}
-    for update_id in update.journal.attempt_ids():
-        closed_by_us |= update.journal.notes(update_id).closed_partitions
+    for notes in map(update.journal.notes, update.journal.attempt_ids()):
+        for name, was in notes.closed_partitions.items():
+            if name in live and live[name].state in notes.closed_as:
+                closed_by_us[name] = was
     kept = {
         name: state
         for name, partition in live.items()
@@ -89,7 +99,7 @@ def restore_states(update: Update, but: Collection[str] = ()) -> list[Action]:
     wanted = {
         name: state
         for name, state in notes.closed_partitions.items()
-        if name in live and live[name].state in ("DRAIN", "INACTIVE")
+        if name in live and live[name].state in notes.closed_as
     } | {name: state for name, state in (notes.kept_states or {}).items() if name not in but}
     return [
         Action(

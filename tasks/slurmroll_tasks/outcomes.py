@@ -5,7 +5,15 @@ from dataclasses import dataclass
 from typing import Literal
 
 from slurmroll.errors import Refused, SlurmrollError
-from slurmroll.updates.names import CHAIN, UP_TO_COMMIT, WAY_BACK, Outcome, State, Step, StepState
+from slurmroll.updates.names import (
+    AFTER_COMMIT,
+    UP_TO_COMMIT,
+    WAY_BACK,
+    Outcome,
+    State,
+    Step,
+    StepState,
+)
 from slurmroll.updates.record import AT_ONCE, Place, Record
 from slurmroll.updates.status import MAX_FINDINGS, Error
 from slurmroll_tasks.steps.undo import undone
@@ -39,25 +47,36 @@ def step_ended(
     if step is Step.PREPARE:
         remarks = [finding for finding in update.plan.findings if finding.level != "error"]
         record.warnings = tuple(remarks[:MAX_FINDINGS])
+        record.base_revision = update.plan.base_revision
         if record.progress.alone is None:
-            record.revision = None
+            route = update.plan.route
+            record.steps = [known for known in record.steps if known.name in route]
+            if route != record.progress.route:
+                record.reroute(route[1:])  # the chain under way lacks them
+                return
     elif step is Step.COMMIT:
         note_commit(record, update)
     elif step is Step.UNDO:
         note_undo(record, update)
     elif step is Step.START_CLUSTERMGTD and record.error and record.revision is None:
         _mark_undone(record, Step.STOP_CLUSTERMGTD)
-    if step is Step.START_CLUSTERMGTD and record.outcome is None and record.progress.alone:
-        record.outcome = _outcome_of_the_journal(record, update)
     record.reroute(record.progress.route[1:], due=now + GRACE)
 
 
 def note_commit(record: Record, update: Update) -> None:
-    current = update.journal.current()
-    applied_earlier = update.run > 1 and current and current.entry.update_id == update.id
-    record.revision = update.plan.revision
+    applied_earlier = record.progress.earlier_outcome is not Outcome.UNCHANGED and record.revision
     unchanged = update.plan.is_empty and not applied_earlier
+    record.revision = update.plan.revision
     record.outcome = Outcome.UNCHANGED if unchanged else Outcome.APPLIED
+
+
+def found_committed(record: Record, revision: int) -> None:
+    """Redis has lost its last writes, and the journal knows better."""
+    record.revision, record.outcome = revision, Outcome.APPLIED
+    for step in record.steps:
+        if step.name in UP_TO_COMMIT and step.state in (StepState.PENDING, StepState.RUNNING):
+            step.state, step.detail = StepState.SUCCEEDED, "done before Redis lost its last writes"
+    record.reroute(AFTER_COMMIT)
 
 
 def note_undo(record: Record, update: Update) -> None:
@@ -95,7 +114,7 @@ def give_way(record: Record, urgent: Collection[str]) -> None:
     """To the back of the queue, to be planned again."""
     record.progress.yielded_to += urgent
     record.progress.stepped_aside = True
-    record.enqueue(CHAIN)
+    record.enqueue()
 
 
 def step_aside(record: Record, step: Step, reason: str) -> None:
@@ -141,14 +160,7 @@ def _stop_waiting(record: Record) -> None:
     record.state, record.next_commands = State.RUNNING, ()
 
 
-def _outcome_of_the_journal(record: Record, update: Update) -> Outcome:
-    if record.revision is not None:
-        return Outcome.APPLIED
-    strays = update.notes.files_touched or update.journal.leftovers()
-    return Outcome.NEEDS_ATTENTION if strays else Outcome.RESTORED
-
-
 def _mark_undone(record: Record, name: Step) -> None:
-    step = record.step(name)
-    if step.state is StepState.SUCCEEDED:
-        step.state = StepState.UNDONE
+    for step in record.steps:
+        if step.name is name and step.state is StepState.SUCCEEDED:
+            step.state = StepState.UNDONE

@@ -1,11 +1,13 @@
 """A plan with what each step would do, found by the code that would do it."""
 
+from collections.abc import Iterator
+
 from slurmroll.errors import SlurmrollError
 from slurmroll.head_node import HeadNode
 from slurmroll.journal.model import Attempt
 from slurmroll.planner.build import plan_attempt
 from slurmroll.planner.model import Plan, StepPreview
-from slurmroll.updates.names import CHAIN, Step
+from slurmroll.updates.names import Step
 from slurmroll.updates.request import Request, new_id
 from slurmroll_tasks.steps import STEPS
 from slurmroll_tasks.update import Update
@@ -23,15 +25,23 @@ def preview(head: HeadNode, request: Request) -> Plan:
 def _steps(head: HeadNode, attempt: Attempt) -> tuple[StepPreview, ...]:
     update = Update(head, attempt.update_id)
     update.prepared = attempt
-    seen = {name: _observe(name, update) for name in CHAIN}
+    seen = {name: _observe(name, update) for name in attempt.plan.route}
     # These two answer what earlier steps leave behind, which is not there yet.
     if isinstance(STEPS[Step.STOP_CLUSTERMGTD](update), list | NotYet):
         name = Step.START_CLUSTERMGTD
         seen[name] = StepPreview(name=name, actions=("start clustermgtd",))
-    if replaced := attempt.plan.nodes.replaced:
-        action = f"start to replace those of {replaced} that run, by {attempt.plan.strategy}"
-        seen[Step.FINISH] = StepPreview(name=Step.FINISH, actions=(action,))
+    if last := tuple(_after_the_commit(head, attempt.plan)):
+        seen[Step.FINISH] = StepPreview(name=Step.FINISH, actions=last)
     return tuple(seen.values())
+
+
+def _after_the_commit(head: HeadNode, plan: Plan) -> Iterator[str]:
+    if plan.nodes.replaced:
+        yield f"start to replace those of {plan.nodes.replaced} that run, by {plan.strategy}"
+    for mount in plan.storage.removed:
+        yield f"have {mount.directory} unmounted once its nodes have gone"
+    if head.site.hooks.post_update and not plan.is_empty:
+        yield "run the post-update hook"
 
 
 def _observe(name: Step, update: Update) -> StepPreview:

@@ -4,10 +4,11 @@ import logging
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import cache
 
 from redis import RedisError
 
-from slurmroll.errors import Fault, PassingFault, Refused, SlurmrollError, Unreachable
+from slurmroll.errors import Fault, PassingFault, SlurmrollError, Unreachable
 from slurmroll.head_node import HeadNode
 from slurmroll.journal.lock import Busy
 from slurmroll.planner.model import Controller
@@ -16,11 +17,11 @@ from slurmroll.store.connection import Connection
 from slurmroll.store.questions import Questions
 from slurmroll.store.records import Records, Stale
 from slurmroll.updates import advice
-from slurmroll.updates.by_hand import check_not_superseded
 from slurmroll.updates.names import CHAIN, UP_TO_COMMIT, WAY_BACK, State, Step, StepState
 from slurmroll.updates.record import AT_ONCE, Place, Record
 from slurmroll.updates.status import Error, utc_now
 from slurmroll_tasks import outcomes, window
+from slurmroll_tasks.admission import admit
 from slurmroll_tasks.mirror import mirror_cluster, mirror_rollout
 from slurmroll_tasks.outcomes import GRACE, Cancelled, Delivery
 from slurmroll_tasks.steps import STEPS
@@ -31,7 +32,6 @@ from slurmroll_tasks.work import Done, Nothing, NotYet, StepAside, Verdict, perf
 
 logger = logging.getLogger("slurmroll")
 
-_IN_WINDOW = CHAIN[CHAIN.index(Step.MOUNT_STORAGE) : CHAIN.index(Step.COMMIT)]
 _SHORTEST_POLL, _LONGEST_POLL = 0.25, 5.0
 _TIMER_SLACK = 0.05
 _PATIENCE_FOR_REDIS = 10.0
@@ -62,9 +62,15 @@ class Runner:
     def _run(self, update_id: str, step: Step) -> Delivery:
         record = self.records.change(update_id, lambda current: self._begin(current, step))
         update = Update(
-            self.head, update_id, record.progress.run, lambda: self.records.request(update_id)
+            self.head,
+            update_id,
+            record.progress.run,
+            cache(lambda: self.records.request(update_id)),
         )
         try:
+            if number := self._forgotten_commit(record, update, step):
+                self._record(record, update, lambda r: outcomes.found_committed(r, number))
+                return Delivery("stop", f"the journal has it as revision {number} already")
             verdict = self._perform(record, update, step)
             if isinstance(verdict, NotYet):
                 return self._wait(record, update, step, verdict)
@@ -97,8 +103,14 @@ class Runner:
             status.attempts, status.started_at = status.attempts + 1, utc_now()
         progress.token, progress.tries = progress.token + 1, progress.tries + 1
         progress.not_before, progress.due = 0, now + GRACE
-        if progress.base_revision is None:
-            progress.base_revision = self.head.journal.live_number()
+        if record.base_revision is None:
+            record.base_revision = self.head.journal.live_number()
+
+    def _forgotten_commit(self, record: Record, update: Update, step: Step) -> int | None:
+        if step is not Step.PREPARE or update.prepared or record.revision is not None:
+            return None
+        stored = self.head.journal.recent_commit(record.id, update.submitted_request())
+        return stored.number if stored else None
 
     def _perform(self, record: Record, update: Update, step: Step) -> Verdict:
         progress = record.progress
@@ -107,31 +119,13 @@ class Runner:
         if step is Step.UNDO:
             self.head.journal.release_space()
         elif step in UP_TO_COMMIT and not (update.is_committed and update.attempt.target):
-            self._check_may_go_on(record, update, step)
+            admit(self.records, record, update, step)
         if step in progress.skipped_by_hand:
             return Nothing("an operator did it by hand")
         verdict = perform(STEPS[step], update)
         if step is progress.alone and step in UP_TO_COMMIT and not update.is_committed:
             perform(lambda alone: release(alone) or Done(""), update)
         return verdict
-
-    def _check_may_go_on(self, record: Record, update: Update, step: Step) -> None:
-        progress = record.progress
-        if (abandoned := update.notes.abandoned) and update.attempt.run == update.run:
-            raise Fault(abandoned.code, abandoned.message)
-        if progress.cancellation:
-            raise Cancelled(progress.cancellation.code, progress.cancellation.message)
-        if step is Step.PREPARE:
-            current = self.head.journal.current()
-            try:
-                if not (current and current.entry.update_id == update.id):
-                    check_not_superseded(record, self.head.journal.live_number())
-            except Refused as error:
-                if progress.stepped_aside:
-                    raise Cancelled(error.code, error.message) from None
-                raise
-        elif step in _IN_WINDOW:
-            window.keep_shut(update)
 
     def _succeed(
         self, record: Record, update: Update, step: Step, verdict: Nothing | Done
@@ -150,8 +144,9 @@ class Runner:
         def edit(current: Record) -> None:
             outcomes.step_ended(current, update, step, state, detail, self.now())
 
-        self._record(record, update, edit, fields)
-        return Delivery("go on", detail if state is StepState.SUCCEEDED else f"skipped: {detail}")
+        rerouted = self._record(record, update, edit, fields).progress.due == AT_ONCE
+        text = detail if state is StepState.SUCCEEDED else f"skipped: {detail}"
+        return Delivery("stop" if rerouted else "go on", text)
 
     def _wait(self, record: Record, update: Update, step: Step, wait: NotYet) -> Delivery:
         progress, now = record.progress, self.now()
@@ -238,10 +233,11 @@ class Runner:
                 time.sleep(0.2)
 
     def _close(self, record: Record, update: Update) -> None:
-        record.conclude()
-        verified = update.prepared is not None and record.state is State.SUCCEEDED
+        journal = self.head.journal
         with suppress(Fault):  # the reconciler closes it later
-            self.head.journal.close_attempt(record.id)
+            journal.close_attempt(record.id)
+        record.conclude(left_changes=any(a.update_id == record.id for a in journal.leftovers()))
+        verified = update.prepared is not None and record.state is State.SUCCEEDED
         # Before the record, so that whoever sees the end also sees its effect.
         mirror_cluster(self.head, self.board, controller_answers=verified)
 

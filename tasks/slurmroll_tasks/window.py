@@ -8,7 +8,8 @@ from slurmroll_tasks.update import Update
 
 def window_of(update: Update) -> Window | None:
     window = update.journal.window()
-    return window if window and window.update_id == update.id else None
+    this_run = (update.id, update.prepared.run if update.prepared else None)
+    return window if window and (window.update_id, window.run) == this_run else None
 
 
 def check_time(update: Update) -> None:

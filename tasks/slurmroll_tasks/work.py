@@ -12,7 +12,7 @@ MAX_ROUNDS = 20
 @dataclass(frozen=True)
 class Action:
     description: str
-    run: Callable[[], object]
+    run: Callable[[], object]  # may return `NotYet`, where only trying can tell
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,8 @@ def perform(observe: Observe, update: Update) -> Verdict:
         if descriptions == previous:
             break
         for action in work:
-            action.run()
+            if isinstance(wait := action.run(), NotYet):
+                return wait
             update.log(action.description)
         previous = descriptions
     raise PassingFault("no_effect", f"this reported success and had no effect: {previous[0]}")

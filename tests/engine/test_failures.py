@@ -2,10 +2,9 @@
 
 import pytest
 
-from slurmroll import Refused
+from tests.engine.mishaps import block_the_undo, fail_the_reconfigure
 from tests.support.changes import (
     GROWN,
-    SHRUNK,
     START,
     TWO_QUEUES,
     ended,
@@ -15,23 +14,6 @@ from tests.support.changes import (
     with_setting,
 )
 from tests.support.lab import custom_settings_file
-
-
-def fail_the_reconfigure(engine, config=GROWN, **options):
-    engine.sim.faults.fail("slurm.reconfigure", passing=False)
-    return engine.apply(config, **options)
-
-
-def block_the_undo(engine):
-    """A job finds the new queue just before the update fails."""
-    arrived = []
-
-    def arrive(when, name):
-        if (when, name) == ("before", "slurm.reconfigure") and not arrived:
-            arrived.append(engine.sim.submit_job("extra"))
-
-    engine.sim.set_hook(arrive)
-    return fail_the_reconfigure(engine, TWO_QUEUES, provisioned=True), arrived[0]
 
 
 def test_a_passing_fault_is_tried_again_with_growing_pauses(engine):
@@ -56,6 +38,7 @@ def test_when_retries_run_out_the_update_is_undone_and_clustermgtd_started(engin
     assert ended(status) == ("failed", "restored")
     assert states(status) == {
         "prepare": "succeeded",
+        "attach-storage": "undone",
         "vacate": "skipped",
         "stop-clustermgtd": "undone",
         "mount-storage": "undone",
@@ -91,85 +74,9 @@ def test_a_controller_that_starts_and_then_dies_is_put_back_on_the_old_files(mak
 
     status = engine.apply(with_setting(SchedulerType="sched/nope"))
 
-    assert (*ended(status), status.error.code) == ("failed", "restored", "controller_died")
+    assert (*ended(status), status.error.code) == ("failed", "restored", "slurmctld_died")
     assert "sched/nope" in status.error.output
     assert engine.sim.slurm.ping() and engine.sim.job(job).state == "RUNNING"
-
-
-def test_a_retry_runs_what_was_undone_and_goes_on_to_the_end(engine):
-    failed = fail_the_reconfigure(engine)
-
-    status = engine.finish(engine.client.retry(failed.id))
-
-    assert (*ended(status), status.error) == ("succeeded", "applied", None)
-    assert status.step("reconfigure").attempts == 2
-    assert "q-dy-cr-4" in engine.sim.slurm.nodes()
-
-
-def test_a_retry_over_a_newer_revision_is_refused_and_names_the_way_on(engine):
-    failed = fail_the_reconfigure(engine)
-    engine.apply(with_setting(KillWait=45))
-
-    with pytest.raises(Refused, match=f"submit --from {failed.id}"):
-        engine.client.retry(failed.id)
-
-
-def test_a_retry_that_queues_behind_a_newer_update_does_not_revert_it(engine):
-    failed = fail_the_reconfigure(engine)
-    engine.submit(with_setting(KillWait=45))
-
-    status = engine.finish(engine.client.retry(failed.id))
-
-    assert (status.state, status.error.code) == ("refused", "superseded")
-
-
-def test_one_step_is_not_run_alone_when_a_step_that_it_needs_was_undone(engine):
-    failed = fail_the_reconfigure(engine)
-
-    with pytest.raises(Refused, match="which is undone"):
-        engine.client.retry(failed.id, step="reconfigure")
-
-
-def test_one_step_alone_does_its_part_and_no_more(engine):
-    engine.sim.faults.fail("mounts.mount", passing=False)
-    config = with_efs(GROWN, "/data")
-    failed = engine.apply(config)
-
-    status = engine.finish(engine.client.retry(failed.id, step="mount-storage"))
-
-    assert (status.state, states(status)["mount-storage"]) == ("failed", "succeeded")
-    assert "/data" in engine.sim.mounts.mounted()
-    assert "q-dy-cr-4" not in engine.sim.slurm.nodes()
-    assert engine.finish(engine.client.retry(failed.id)).state == "succeeded"
-    assert engine.calls().count("mounts.mount") == 2
-
-
-def test_a_step_done_by_hand_can_be_skipped(engine):
-    engine.sim.faults.fail("mounts.mount", times=None, passing=False)
-    failed = engine.apply(with_efs(GROWN, "/data"))
-
-    status = engine.finish(engine.client.retry(failed.id, skip=["mount-storage"]))
-
-    assert (status.state, states(status)["mount-storage"]) == ("succeeded", "skipped")
-
-
-@pytest.mark.parametrize("step", ["reconfigure", "start-clustermgtd"])
-def test_the_read_back_and_the_start_of_clustermgtd_cannot_be_skipped(engine, step):
-    failed = fail_the_reconfigure(engine)
-
-    with pytest.raises(Refused, match="cannot be skipped"):
-        engine.client.retry(failed.id, skip=[step])
-
-
-@pytest.mark.parametrize("step", ["generate-configs", "restart-slurmctld"])
-def test_skipping_a_step_that_nobody_did_is_found_out_and_harms_nothing(engine, step):
-    job = engine.sim.submit_job("q")
-    failed = fail_the_reconfigure(engine)
-
-    status = engine.finish(engine.client.retry(failed.id, skip=[step]))
-
-    assert ended(status) == ("failed", "restored")
-    assert engine.sim.job(job).state == "RUNNING" and engine.sim.slurm.live_config().matches_disk
 
 
 def test_an_undo_that_would_kill_a_job_keeps_the_new_files_and_pauses(engine):
@@ -252,28 +159,41 @@ def test_an_administrators_partition_state_survives_and_lets_no_job_through(make
     assert not engine.sim.slurm.reservations()
 
 
-def test_cancelling_in_mid_update_undoes_it(engine):
-    files, update = engine.files(), engine.submit(GROWN)
-    engine.run_until(lambda: states(update.status())["restart-slurmctld"] == "succeeded")
+def test_one_failed_start_does_not_blind_the_undo_to_a_new_job(engine):
+    arrived = []
 
-    status = engine.finish(engine.client.cancel(update.id, "wrong cluster"))
+    def arrive(when, name):
+        if (when, name) == ("before", "slurm.reconfigure") and not arrived:
+            arrived.append(engine.sim.submit_job("extra"))
+            engine.sim.advance(60)
+            engine.sim.faults.kill("slurmctld")
+            engine.sim.faults.fail("slurmctld.start")
 
-    assert ended(status) == ("cancelled", "restored")
-    assert "wrong cluster" in status.error.message
-    assert engine.files() == files and engine.sim.mapping_is_current()
+    engine.sim.set_hook(arrive)
+    status = fail_the_reconfigure(engine, TWO_QUEUES, provisioned=True)
 
-
-def test_a_committed_update_cannot_be_cancelled(engine):
-    update = engine.submit(GROWN)
-    engine.run_until(lambda: update.status().revision)
-
-    with pytest.raises(Refused, match="rollback"):
-        engine.client.cancel(update.id)
+    assert status.outcome == "needs_attention" and not engine.sim.lost_jobs()
 
 
-def test_a_queued_update_is_cancelled_at_once(engine):
-    update = engine.submit(SHRUNK)
+@pytest.mark.parametrize(("old", "new"), [("dy-cr-[1-2]", "dy-cr-[1-1]"), ("Weight", "Wieght")])
+def test_an_undo_never_loads_an_edit_that_would_kill_a_job_or_the_controller(engine, old, new):
+    job = engine.sim.submit_job("q", nodes="q-dy-cr-2")
+    engine.run_for(200)
+    path = engine.site.slurm.etc_dir / "pcluster/slurm_parallelcluster_q_partition.conf"
+    path.write_text(path.read_text().replace(old, new))
 
-    assert ended(engine.client.cancel(update.id).status()) == ("cancelled", "unchanged")
-    engine.run_for(10)
-    assert engine.calls() == []
+    status = fail_the_reconfigure(engine, GROWN, overwrite_edits=True)
+
+    assert status.outcome == "needs_attention"
+    assert engine.sim.slurm.ping() and engine.sim.job(job).state == "RUNNING"
+
+
+def test_the_rollback_that_is_advised_keeps_the_last_good_update(engine):
+    engine.apply(with_setting(KillWait=45))
+    engine.sim.faults.fail("clustermgtd.start", times=6)
+
+    failed = fail_the_reconfigure(engine, with_setting(KillWait=46))
+
+    assert "rollback --cluster lab --to 1 " in failed.next_commands[1]
+    assert engine.finish(engine.client.rollback("lab")).state == "succeeded"
+    assert engine.sim.slurm.live_config().settings["killwait"].startswith("45")

@@ -1,5 +1,7 @@
 """Replacing outdated nodes."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.support.changes import ended, with_image
@@ -115,3 +117,77 @@ def test_a_rollback_inherits_no_consent(make_engine):
 
     assert engine.sim.job(job).state == "COMPLETED" and not engine.sim.lost_jobs()
     assert engine.sim.replacements() == dict.fromkeys(STATIC, 2)
+
+
+def test_a_drain_that_comes_after_our_mark_survives_the_power_down(engine):
+    job = engine.sim.submit_job("q", nodes="q-dy-cr-1")
+    engine.run_for(200)
+    update = engine.apply(with_image("DRAIN"), provisioned=True)
+    engine.sim.admin.drain(["q-dy-cr-1"], "bad memory")
+    engine.run_for(60)
+
+    engine.sim.finish_job(job)
+    engine.finish_rollouts()
+
+    node = engine.sim.slurm.nodes()["q-dy-cr-1"]
+    assert "drain" in node.flags and node.reason == "bad memory"
+    assert engine.client.status(update.id).rollout.left_alone == {"q-dy-cr-1": "bad memory"}
+
+
+def test_a_node_that_was_booting_the_old_image_is_replaced_once_it_is_up(engine):
+    engine.sim.set_delays(node_boot=400)
+    engine.apply(with_image("DRAIN"), provisioned=True)
+    engine.run_for(100)
+
+    second = engine.apply(with_image("DRAIN", image="ami-00000000000000002"), provisioned=True)
+    engine.finish_rollouts()
+
+    rollout = engine.client.status(second.id).rollout
+    assert (rollout.replaced, rollout.left_alone) == (2, {})
+
+
+def test_a_node_that_stays_allocated_to_no_job_is_still_replaced(engine, monkeypatch):
+    real_nodes = engine.sim.slurm.nodes
+
+    def with_phantom():
+        nodes = dict(real_nodes())
+        if "drain" in (node := nodes["q-st-cr-1"]).flags and "down" not in node.flags:
+            nodes["q-st-cr-1"] = replace(node, flags=node.flags - {"idle"} | {"allocated"})
+        return nodes
+
+    monkeypatch.setattr(type(engine.sim.slurm), "nodes", lambda _: with_phantom())
+    engine.sim.admin.stop("clustermgtd")  # which replaces a drained node only once it is idle
+
+    engine.apply(with_image("DRAIN"), provisioned=True)
+    engine.run_for(100)
+
+    assert ["down" in real_nodes()[name].flags for name in STATIC] == [True, False]
+
+
+def test_no_job_dies_for_a_revision_that_has_been_rolled_back(engine):
+    engine.sim.submit_job("q", nodes="q-st-cr-1")
+    engine.sim.faults.fail("slurm.update_nodes", times=None, passing=False)
+    engine.apply(with_image("TERMINATE"), provisioned=True)
+    engine.client.pause("lab")
+    engine.sim.faults.clear()
+
+    assert engine.finish(engine.client.rollback("lab", provisioned=True)).state == "succeeded"
+    engine.client.resume("lab")
+    engine.run_for(600)
+
+    assert not engine.sim.lost_jobs()
+
+
+def test_a_failed_retry_keeps_the_rollout_of_the_run_that_committed(engine):
+    update = engine.submit(with_image("DRAIN"), provisioned=True)
+    engine.run_until(lambda: update.status().revision)
+    engine.sim.advance(6)
+    engine.sim.faults.kill("slurmctld")
+    assert ended(engine.finish(update)) == ("failed", "applied")
+    engine.sim.faults.fail("slurm.reconfigure", passing=False)
+
+    retried = engine.finish(engine.client.retry(update.id))
+    engine.finish_rollouts()
+
+    assert (*ended(retried), retried.revision) == ("failed", "applied", 1)
+    assert engine.sim.replacements() == dict.fromkeys(STATIC, 1)

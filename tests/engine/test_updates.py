@@ -15,6 +15,7 @@ from tests.support.changes import (
     with_image,
     with_setting,
 )
+from tests.support.invariants import everything_in
 from tests.support.lab import cluster_config, custom_settings_file, queue
 
 
@@ -224,6 +225,15 @@ def test_an_inline_password_never_reaches_redis(engine):
 
     assert "hunter2" not in str(refusal.value)
     assert engine.client.updates() == []
+
+
+def test_nor_does_one_that_was_adopted(make_engine):
+    engine = make_engine(with_setting(JobCompPass="hunter2"))
+
+    status = engine.apply(START)
+
+    assert status.state == "succeeded"
+    assert "hunter2" not in everything_in(engine.redis)
 
 
 def test_the_same_id_again_is_the_same_update_and_other_content_is_an_error(engine):

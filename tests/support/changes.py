@@ -7,6 +7,7 @@ from tests.support.lab import cluster_config, queue
 START = cluster_config()
 GROWN = cluster_config(queue(dynamic=4))
 SHRUNK = cluster_config(queue(static=1, dynamic=1))
+DRAINING = cluster_config(QueueUpdateStrategy="DRAIN")
 TWO_QUEUES = cluster_config(queue(), queue("extra", static=0))
 
 
@@ -30,7 +31,17 @@ def with_efs(config, *directories):
         }
         for directory in directories
     ]
-    return yaml.safe_dump(yaml.safe_load(config) | {"SharedStorage": storage})
+    return with_storage(config, *storage)
+
+
+def ebs(directory, volume_id, name="data"):
+    settings = {"VolumeId": volume_id}
+    return {"Name": name, "MountDir": str(directory), "StorageType": "Ebs", "EbsSettings": settings}
+
+
+def with_storage(config, *items):
+    loaded = yaml.safe_load(config)
+    return yaml.safe_dump(loaded | {"SharedStorage": [*loaded.get("SharedStorage", ()), *items]})
 
 
 def states(status):

@@ -5,6 +5,7 @@ is tested with a real worker, through `Stack`.
 """
 
 from collections import deque
+from functools import partial
 from pathlib import Path
 
 from slurmroll import Client
@@ -103,6 +104,28 @@ class Engine:
 
     def calls(self):
         return [call.name for call in self.sim.calls()]
+
+    def waiting(self, config, **options):
+        update = self.submit(config, wait_for_jobs=True, **options)
+        self.run_until(lambda: update.status().state == "waiting")
+        return update
+
+    def stop_fleet(self):
+        self.sim.admin.set_fleet_status("STOPPED")
+        self.run_for(300)
+
+    def save_redis(self):
+        """Returns a function that takes Redis back to now, as a lost last second would."""
+        dump = partial(self.redis.execute_command, "DUMP", NEVER_DECODE=True)
+        saved = {key: dump(key) for key in self.redis.scan_iter()}
+
+        def rewind():
+            self.redis.flushdb()
+            for key, value in saved.items():
+                self.redis.restore(key, 0, value)
+            self.start_worker()
+
+        return rewind
 
     def files(self):
         roots = (self.site.slurm.etc_dir, self.site.parallelcluster.etc_dir)

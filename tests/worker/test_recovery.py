@@ -60,12 +60,12 @@ def test_a_step_that_hangs_is_killed_at_its_limit(make_stack):
     assert_applied_once(stack, in_mid_update(stack, 600))
 
 
-def test_a_stopping_worker_lets_its_step_finish(stack):
+def test_a_stopping_worker_first_sees_clustermgtd_back(stack):
     update = in_mid_update(stack)
 
     stack.kill_worker(signal.SIGTERM)
 
-    assert update.status().step("reconfigure").state == "succeeded"
+    assert is_new(stack) and clustermgtd_runs(stack)
     assert update.status().live.worker == "away"
     stack.start_worker()
     assert_applied_once(stack, update)

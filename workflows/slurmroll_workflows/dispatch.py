@@ -11,7 +11,8 @@ from slurmroll.updates import by_hand
 from slurmroll.updates.names import State
 from slurmroll.updates.record import AT_ONCE, Place, Record
 from slurmroll.updates.status import Error
-from slurmroll_tasks.outcomes import GRACE
+from slurmroll_tasks.admission import check_still_wanted
+from slurmroll_tasks.outcomes import GRACE, Cancelled
 from slurmroll_tasks.runner import Runner
 from slurmroll_workflows.recovery import restore_lost_record
 
@@ -65,8 +66,8 @@ class Dispatcher:
             return
         live = self._head.journal.live_number()
         try:
-            by_hand.check_not_superseded(record, live)
-        except Refused as error:
+            check_still_wanted(self._head, self._records, record)
+        except Cancelled as error:
             why = Error.of(error)
             with suppress(Stale, Refused):
                 self._records.change(

@@ -5,14 +5,15 @@ from contextlib import suppress
 
 from slurmroll.journal.lock import Busy
 from slurmroll.planner import jobs
-from slurmroll.rollout import advance
+from slurmroll.rollout import advance, storage
 from slurmroll.store.records import Stale
-from slurmroll.updates.names import CHAIN, Step
+from slurmroll.updates.names import Step
 from slurmroll.updates.record import Place, Record
 from slurmroll_tasks import fences
 from slurmroll_tasks.background import is_changing
 from slurmroll_tasks.mirror import mirror_cluster
 from slurmroll_tasks.runner import Runner
+from slurmroll_tasks.steps.vacate import waiting_for, waiting_measures
 from slurmroll_tasks.update import Update
 from slurmroll_workflows.recovery import lift_stray_fences
 
@@ -43,7 +44,7 @@ class Monitor:
         """Whether anything moved."""
         if is_changing(self._head):
             return True
-        parked = self._runner.records.line().parked
+        parked = self._runner.records.in_order_of_arrival(self._runner.records.line().parked)
         moved = [self._look_at_waiting(update_id) for update_id in parked]
         if self._runner.board.live().paused is None:
             moved += map(self._look_at_rollout, self._head.journal.rollout_ids())
@@ -52,19 +53,15 @@ class Monitor:
     def _look_at_waiting(self, update_id: str) -> bool:
         update = Update(self._head, update_id)
         blockers = jobs.in_the_way(fences.hits_now(update)) if update.prepared else []
-        # Nodes were left open for the queued jobs. Once those have started, the fence can close.
-        fence_can_close = bool(
-            blockers
-            and all(hit.state != "PENDING" for hit in blockers)
-            and fences.fence(update, update.fence_name("vacate"), jobs.Losses.of(update.plan).nodes)
-        )
-        detail = f"waiting for {jobs.named([hit.id for hit in blockers])} to end"
+        # Jobs come and go, and with them the nodes that must stay open for those that are queued.
+        stays = blockers and not waiting_measures(update, blockers)
+        detail = waiting_for(blockers)
 
         def tend(record: Record) -> None:
             if record.progress.place is not Place.PARKED or record.progress.route:
                 raise Stale
-            if fence_can_close or not blockers:
-                record.enqueue(CHAIN)
+            if not stays:
+                record.enqueue()
             elif record.step(Step.VACATE).detail == detail:
                 raise Stale
             else:
@@ -80,8 +77,9 @@ class Monitor:
         if (rollout := journal.rollout(update_id)) is None or update_id in journal.attempt_ids():
             return False
         next_move = advance.look(self._head, rollout)
-        moved = next_move.rollout != rollout or next_move.commands or rollout.fence
-        if moved or rollout.is_done or board.mirrored_rollout(update_id) != rollout.status():
+        moved = next_move.rollout != rollout or next_move.commands or next_move.drains
+        owed = rollout.fence or rollout.is_done or storage.is_due(self._head, rollout)
+        if moved or owed or board.mirrored_rollout(update_id) != rollout.status():
             self._send_rollout(update_id)
             return True
         return False

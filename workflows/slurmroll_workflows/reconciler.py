@@ -43,24 +43,17 @@ class Reconciler:
         self._watched: frozenset[str] = frozenset()
 
     def start(self) -> None:
-        for job in (self._dispatch, self._watch, self._keep_guard):
-            threading.Thread(target=self._repeat, args=(job,), daemon=True).start()
+        never = threading.Event()  # the guard stays until the process ends
+        jobs = {
+            self._dispatch: self._stopping,
+            self._watch: self._stopping,
+            self._keep_guard: never,
+        }
+        for job, until in jobs.items():
+            threading.Thread(target=_repeat, args=(job, until), daemon=True).start()
 
     def stop(self) -> None:
         self._stopping.set()
-
-    def _repeat(self, job: Callable[[], float]) -> None:
-        last_complaint = ""
-        while not self._stopping.is_set():
-            pause = TICK
-            try:
-                pause, last_complaint = job(), ""
-            except Exception as error:
-                known = isinstance(error, SlurmrollError | RedisError | OperationalError)
-                if repr(error) != last_complaint:
-                    logger.warning("%s", error, exc_info=not known)
-                last_complaint = repr(error)
-            self._stopping.wait(pause)
 
     def _dispatch(self) -> float:
         board = self._runner.board
@@ -112,3 +105,18 @@ class Reconciler:
         self._pulse.beat()
         self._guard.tick()
         return TICK
+
+
+def _repeat(job: Callable[[], float], until: threading.Event) -> None:
+    """The job returns how long to pause before its next turn."""
+    last_complaint = ""
+    while not until.is_set():
+        pause = TICK
+        try:
+            pause, last_complaint = job(), ""
+        except Exception as error:
+            known = isinstance(error, SlurmrollError | RedisError | OperationalError)
+            if repr(error) != last_complaint:
+                logger.warning("%s", error, exc_info=not known)
+            last_complaint = repr(error)
+        until.wait(pause)

@@ -3,12 +3,14 @@
 import time
 from contextlib import suppress
 
+from redis import RedisError
+
 from slurmroll.errors import Fault, Refused, SlurmrollError, WaitTimedOut
 from slurmroll.head_node import HeadNode
 from slurmroll.journal.lock import FROZEN_GRACE, Busy
 from slurmroll.planner.guards import FENCE_PREFIX
 from slurmroll.site.model import Site
-from slurmroll.updates.names import WAY_BACK, Outcome, Step, StepState
+from slurmroll.updates.names import AFTER_COMMIT, WAY_BACK, Outcome, Step, StepState
 from slurmroll.updates.record import Record
 from slurmroll.updates.status import Error
 from slurmroll_tasks import outcomes, window
@@ -19,7 +21,6 @@ from slurmroll_tasks.update import Update, fence_prefix
 from slurmroll_tasks.work import perform
 from slurmroll_workflows.pulse import Pulse
 
-_AFTER_COMMIT = (Step.START_CLUSTERMGTD, Step.FINISH)
 _PATIENCE_FOR_LOCK = FROZEN_GRACE + 2
 
 
@@ -45,6 +46,25 @@ def recover(site: Site, *, routine: bool = False) -> list[str]:
         still = "a step or one of its commands is still running: run this again later"
         raise WaitTimedOut("step_running", "\n".join([*done, still])) from None
     return done if done or routine else ["nothing is left to recover"]
+
+
+def see_window_closed(runner: Runner) -> None:
+    """For a worker that is stopping: take the open update on to where clustermgtd runs again."""
+    journal = runner.head.journal
+    with suppress(RedisError):
+        while (opened := journal.window()) and (record := runner.records.get(opened.update_id)):
+            if not record.progress.route:
+                break
+            time.sleep(max(record.progress.not_before - runner.now(), 0))
+            delivery = runner.deliver(record.id, record.progress.route[0])
+            if delivery.then == "stop" and runner.records.get(record.id) == record:
+                break
+    if journal.window():
+        why = Error(
+            code="worker_down", message="the worker was stopped in the middle of the update"
+        )
+        with suppress(Busy):
+            settle_open_updates(runner.head, why)
 
 
 def settle_without_redis(head: HeadNode) -> None:
@@ -105,7 +125,7 @@ def restore_lost_record(runner: Runner, update_id: str) -> None:
         why = Error(code="record_lost", message="Redis lost its data in the middle of the update")
         problems = _settle(update, why)
         record = Record.of(update_id, update.attempt.request)
-        record.progress.base_revision = update.plan.base_revision
+        record.base_revision = update.plan.base_revision
         record.progress.run = update.attempt.run
         if update.is_committed:
             outcomes.note_commit(record, update)
@@ -135,7 +155,7 @@ def _settle(update: Update, why: Error) -> list[Error]:
         update.journal.release_space()
         with suppress(Fault):  # a full disk must not keep clustermgtd down
             update.note(abandoned=why, acted=update.notes.acted)
-    for step in _AFTER_COMMIT if committed else WAY_BACK:
+    for step in AFTER_COMMIT if committed else WAY_BACK:
         if error := _persist_in(update, step):
             problems.append(error)
     if update.notes.undo_blocked:

@@ -70,11 +70,13 @@ class NodeState:
     flags: frozenset[str]
     cpus: int
     reason: str = ""
+    has_address: bool = True  # one other than its name
 
 
 class NodeCommand(StrEnum):
     DRAIN = "DRAIN"
     UNDRAIN = "UNDRAIN"
+    DOWN = "DOWN"
     POWER_UP = "POWER_UP"
     POWER_DOWN_ASAP = "POWER_DOWN_ASAP"
     POWER_DOWN_FORCE = "POWER_DOWN_FORCE"
@@ -240,7 +242,11 @@ class Accounting(Protocol):
         """What slurmdbd lacks of the cluster, its default account and its administrators."""
 
     def register(self) -> None:
-        """Add those, and touch nothing that is there."""
+        """Add those, and touch nothing that is there.
+
+        It also lets slurmctld take this database's cluster id at its next start, without which
+        24.11 exits. So call it after any change of database, even if nothing is unregistered.
+        """
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,8 @@ def is_off(node: NodeState | None) -> bool:
     """Its machine is gone or going. Slurm 22.05 can hide such a node altogether."""
     if node is None:
         return True
+    if is_being_replaced(node):
+        return not node.has_address  # every launch so far has failed
     return not (node.flags.isdisjoint(("powered_down", "powering_down")) or is_booting(node))
 
 
@@ -28,6 +30,10 @@ def is_held_by_another(node: NodeState) -> bool:
     return is_out_of_service(node) and not is_marked_by_us(node)
 
 
-def is_booting(node: NodeState) -> bool:
+def is_being_replaced(node: NodeState) -> bool:
     # clustermgtd keeps a static node DOWN, with this reason, until its new instance joins.
-    return "powering_up" in node.flags or ("down" in node.flags and "being replaced" in node.reason)
+    return "down" in node.flags and "being replaced" in node.reason
+
+
+def is_booting(node: NodeState) -> bool:
+    return "powering_up" in node.flags or (is_being_replaced(node) and node.has_address)

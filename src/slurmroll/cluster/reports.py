@@ -34,7 +34,8 @@ def nodes(text: str) -> dict[str, NodeState]:
         _, _, reason = record.partition("\n   Reason=")
         flags = _word_after(record, "\n   State=")
         if flags:
-            found[name] = state(flags, _word_after(record, " CPUTot="), reason)
+            has_address = _word_after(record, " NodeAddr=") != name
+            found[name] = state(flags, _word_after(record, " CPUTot="), reason, has_address)
     return found
 
 
@@ -93,10 +94,10 @@ def _word_after(record: str, label: str) -> str:
     return record[start + len(label) : record.find(" ", start + len(label))] if start >= 0 else ""
 
 
-def _node_state(flags: str, cpus: str, from_reason_on: str) -> NodeState:
+def _node_state(flags: str, cpus: str, from_reason_on: str, has_address: bool) -> NodeState:
     match = _REASON.match(from_reason_on)
     reason = match[1] + match[2].replace("\n" + " " * 10, "\n") if match else ""
-    return NodeState(frozenset(flags.lower().split("+")), int(cpus), reason)
+    return NodeState(frozenset(flags.lower().split("+")), int(cpus), reason, has_address)
 
 
 def _one_line_records(text: str, kind: str) -> dict[str, dict[str, str]]:

@@ -14,12 +14,14 @@ from pydantic import BaseModel
 
 from slurmroll.cluster.files import remove_durably, sync_directory, write_atomically
 from slurmroll.errors import Fault, PassingFault, Refused
-from slurmroll.journal.model import Attempt, Committed, Notes, Window
+from slurmroll.journal.model import Attempt, Committed, Notes, PostUpdate, Window
 from slurmroll.rollout.model import Rollout
 from slurmroll.updates.names import Outcome
+from slurmroll.updates.request import Request
 
 FORMAT = 1
 MIN_RESERVE = 1 << 20
+_RECENT = 8  # more commits than fit into the second that Redis can lose
 
 Stored = TypeVar("Stored", bound=BaseModel)
 
@@ -28,6 +30,7 @@ class Journal:
     def __init__(self, directory: Path) -> None:
         self.directory = directory
         self._window = directory / "window.json"
+        self._post_update = directory / "post-update.json"
         self._reserve = directory / "reserve"
 
     def initialise(self, cluster: str) -> str:
@@ -64,6 +67,15 @@ class Journal:
         """The point of no return is this one rename."""
         _write(self._path("revisions", revision.number), revision)
 
+    def recent_commit(self, update_id: str, request: Request) -> Committed | None:
+        """This very update's revision, if it is one of the last few."""
+        for stored in filter(
+            None, map(self.revision, self.revision_numbers()[: -_RECENT - 1 : -1])
+        ):
+            if stored.entry.update_id == update_id and stored.request_digest == request.digest():
+                return stored
+        return None
+
     def is_committed(self, attempt: Attempt) -> bool:
         if attempt.target is None:
             return True
@@ -95,12 +107,13 @@ class Journal:
         _write(self._path("notes", update_id), notes)
 
     def close_attempt(self, update_id: str) -> None:
-        """Forget it, unless its files stay on disk without a commit."""
+        """Forget it, unless its changes stay in place without a commit."""
         if (attempt := self.attempt(update_id)) is None:
             return
         path, notes = self._path("attempts", update_id), self.notes(update_id)
         restored = notes.settled is Outcome.RESTORED
-        if notes.files_touched and not restored and not self.is_committed(attempt):
+        changed = notes.files_touched or notes.provision_begun or notes.put_up or notes.taken_down
+        if changed and not restored and not self.is_committed(attempt):
             kept = self._path("leftovers", f"{update_id}.{attempt.run}")
             with _reporting(kept):
                 kept.parent.mkdir(mode=0o700, exist_ok=True)
@@ -122,6 +135,15 @@ class Journal:
 
     def close_window(self) -> None:
         _remove(self._window)
+
+    def post_update(self) -> PostUpdate | None:
+        return _read(self._post_update, PostUpdate)
+
+    def owe_post_update(self, call: PostUpdate | None) -> None:
+        if call:
+            _write(self._post_update, call)
+        else:
+            _remove(self._post_update)
 
     def rollout_ids(self) -> list[str]:
         return self._names("rollouts")
@@ -173,7 +195,7 @@ def _read(path: Path, model: type[Stored]) -> Stored | None:
     return None
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=24)
 def _parsed(content: bytes, model: type[BaseModel]) -> BaseModel:
     return model.model_validate(json.loads(content))
 

@@ -4,10 +4,10 @@ from datetime import datetime
 
 from pydantic import Field
 
-from slurmroll.cluster.interface import FileState
+from slurmroll.cluster.interface import FileState, ServiceStatus
 from slurmroll.frozen import Frozen
 from slurmroll.planner.model import Plan
-from slurmroll.revision import Inputs, Revision
+from slurmroll.revision import Document, Inputs, Revision, Volume
 from slurmroll.rollout.model import OutdatedNode
 from slurmroll.updates.names import Outcome
 from slurmroll.updates.request import Request
@@ -18,9 +18,11 @@ class Committed(Frozen):
     """A revision that went live, or as number 0 the files that were adopted."""
 
     entry: HistoryEntry
+    request_digest: str = ""
     inputs: Inputs | None
     revision: Revision
     fingerprints: dict[str, str]  # of our part of each file, as it was left on disk
+    head_node_config: Document | None = None  # ParallelCluster's own copy at that time
 
     @property
     def number(self) -> int:
@@ -37,6 +39,23 @@ class Write(Frozen):
     path: str
     before: FileState | None
     after: FileState | None
+    for_slurm: bool = False  # slurmctld or slurmd reads it
+    is_munge_key: bool = False
+
+
+class Provisioning(Frozen):
+    old: Document | None
+    new: Document | None
+    resources: tuple[str, ...]
+
+
+class PostUpdate(Frozen):
+    """A call of the post-update hook that is still owed."""
+
+    update_id: str
+    revision: int
+    old: Document | None
+    new: Document | None
 
 
 class Attempt(Frozen):
@@ -48,9 +67,14 @@ class Attempt(Frozen):
     plan: Plan
     target: Committed | None  # None if there is nothing new to record
     writes: tuple[Write, ...] = ()  # in the order in which they are made
+    provisioning: Provisioning | None = None
+    config_before: Document | None = None
+    slurmdbd_before: ServiceStatus | None = None
     controller_instance: str = ""
     changed_settings: tuple[str, ...] = ()
     cloud_nodes: str = ""  # host list: those that come, go or change shape and can be powered down
+    nodes_not_in_old_files: str = ""  # host list
+    partitions_not_in_old_files: tuple[str, ...] = ()
     static_before: str = ""  # host list
     file_states: dict[str, str] = Field(default_factory=dict)  # of partitions, before the update
     restated_partitions: tuple[str, ...] = ()  # the update itself changes their State
@@ -64,15 +88,26 @@ class Notes(Frozen):
     fenced: bool = False
     consented_jobs: tuple[str, ...] = ()
     closed_partitions: dict[str, str] = Field(default_factory=dict)  # name: its earlier state
+    closed_as: tuple[str, ...] = ()  # the states that we have given them
     drains: dict[str, str] = Field(default_factory=dict)  # node: a reason that power-down clears
     powering_down: str = ""  # host list
     seen_down: str = ""  # host list
-    mounted: tuple[str, ...] = ()
-    persisted: tuple[str, ...] = ()
+    attached: tuple[Volume, ...] = ()
+    probed: tuple[str, ...] = ()  # directories
+    provision_begun: bool = False
+    provisioned: bool = False
+    # Pairs of a directory and its mount, fstab line or export.
+    taken_down: tuple[tuple[str, str], ...] = ()
+    cleared: bool = False
+    put_up: tuple[tuple[str, str], ...] = ()
     outdated: dict[str, OutdatedNode] | None = None
     files_touched: bool = False
+    munge_restarted: bool = False
+    slurmdbd_touched: bool = False
+    slurmdbd_changed: bool = False
     # Partition states that someone set by hand and a reload would revert. None: not looked at.
     kept_states: dict[str, str] | None = None
+    restarted: bool = False
     reconfigured: bool = False
     verified: bool = False
 
@@ -80,6 +115,10 @@ class Notes(Frozen):
     undo_probed: bool = False
     undo_blocked: str = ""  # why the new files stay
     undo_reloaded: bool = False
+    munge_reversed: bool = False
+    slurmdbd_reversed: bool = False
+    put_up_reversed: bool = False
+    provision_reversed: bool = False
     powered_up: bool = False
     settled: Outcome | None = None
     remarks: tuple[str, ...] = ()
@@ -93,6 +132,7 @@ class Window(Frozen):
     """Exists from just before clustermgtd is stopped until it runs again."""
 
     update_id: str
+    run: int
     instance: str  # of the clustermgtd that was running
     give_up_at: float  # leaves room for an undo
     deadline: float

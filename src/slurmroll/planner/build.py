@@ -1,23 +1,21 @@
 """From a request to a plan. Reads the cluster and changes nothing."""
 
-from collections.abc import Iterable
-from typing import Any
+from typing import Literal
 
-from slurmroll.errors import PassingFault, Refused
+from slurmroll.errors import Fault, PassingFault, Refused
 from slurmroll.findings import Finding, has_errors
 from slurmroll.head_node import HeadNode
-from slurmroll.journal.model import Attempt, Committed
-from slurmroll.planner import guards, jobs
+from slurmroll.journal.model import Attempt, Committed, Provisioning
+from slurmroll.planner import adoption, jobs, secrets, storage
 from slurmroll.planner.baseline import Ends, ends_of
-from slurmroll.planner.effects import Effects, effects_of, reload_for
+from slurmroll.planner.controller import Demands, plan_controller
 from slurmroll.planner.files import masked
-from slurmroll.planner.model import Controller, JobHit, NodeChanges, PartitionChanges, Plan
-from slurmroll.planner.writes import plan_writes
-from slurmroll.revision import Inputs, Mount, Revision
-from slurmroll.slurm import conf, hostlist
-from slurmroll.slurm.conf import SlurmConf
+from slurmroll.planner.model import Controller, JobHit, Plan
+from slurmroll.planner.origins import at_their_origin
+from slurmroll.planner.writes import Circumstances, plan_writes
+from slurmroll.revision import Inputs
 from slurmroll.updates.request import Request
-from slurmroll.updates.status import HistoryEntry, storable, utc_now
+from slurmroll.updates.status import HistoryEntry, utc_now
 
 MAX_JOBS_LISTED = 1000
 
@@ -27,7 +25,8 @@ def plan_attempt(
 ) -> tuple[Attempt, Committed]:
     """The attempt and its base. Unreadable input raises `Refused`; other refusals are findings."""
     live = head.journal.live_number()
-    if request.expect_revision not in (None, live):
+    own = head.journal.recent_commit(update_id, request)
+    if request.expect_revision not in (None, live) and not (own and own.number == live):
         message = f"revision {live} is live, not {request.expect_revision} as the request expects"
         raise Refused("revision_mismatch", message)
     ends = ends_of(head, request)
@@ -35,150 +34,115 @@ def plan_attempt(
 
 
 class _Planner:
-    """Gathers the fields of one plan and its attempt."""
-
     def __init__(self, head: HeadNode, request: Request, ends: Ends) -> None:
         self._head, self._request, self._ends = head, request, ends
-        self._slurm = head.cluster.slurm
-        self._files = plan_writes(head, ends.base, ends.revision, request.overwrite_edits)
-        self._findings = [*ends.revision.findings, *ends.transition.findings, *self._files.findings]
-        self._for_plan: dict[str, Any] = {}
-        self._for_attempt: dict[str, Any] = {}
+        self._old, self._new = ends.base.revision, ends.revision
+        self._findings = [*ends.revision.findings, *ends.transition.findings]
+        self._findings += filter(None, [ends.outside_update])
+        self._password = None
+        if self._new.database:
+            fetched = secrets.database_password(head, self._old, self._new.database)
+            self._password = fetched.value
+            self._findings += fetched.findings
+        given = Circumstances(request.overwrite_edits, bool(ends.outside_update), self._password)
+        self._files = plan_writes(head, ends.base, self._new, given)
+        self._findings += self._files.findings
 
     def attempt(self, update_id: str, run: int) -> Attempt:
-        ends = self._ends
-        controller, version = self._observe_controller()
-        reloads = self._files.read_by_slurm or controller is not Controller.CURRENT
-        if reloads or ends.transition.replaced_partitions:
-            self._plan_slurm(controller, version, reloads)
-        mounts = self._new_mounts()
-        self._findings += guards.of_mounts(self._head, mounts)
+        head, ends = self._head, self._ends
+        mounts = storage.plan_storage(head, self._old, self._new)
+        self._findings += storage.objections(head, mounts)
+        slurmdbd = self._plan_accounting()
+        other_database = slurmdbd == "start" and self._old.database != self._new.database
+        controller = plan_controller(
+            head,
+            Demands(
+                contents=self._files.for_slurm,
+                replaced_partitions=ends.transition.replaced_partitions,
+                empties_nodes=bool(mounts.displaced),
+                unverified=any(left.plan.disturbs_slurm for left in head.journal.leftovers()),
+                restart_reason="it must register with the database" if other_database else None,
+                baseline_known=ends.transition.baseline_known,
+                kill_jobs=self._request.kill_jobs,
+            ),
+        )
+        self._findings += controller.findings
+        changes_munge_key = self._plan_munge_key(controller.for_plan["controller"])
+        provisioning = self._provisioning()
         plan = Plan(
-            cluster=self._head.site.cluster,
+            cluster=head.site.cluster,
             base_revision=ends.base.number,
             revision=ends.base.number,
             strategy=ends.transition.strategy,
             changes=tuple(map(masked, ends.transition.changes)),
+            provisions=provisioning.resources if provisioning else (),
             files=tuple(self._files.changes),
-            mounts=mounts,
-            controller=controller,
-            **self._for_plan,
+            storage=mounts,
+            slurmdbd=slurmdbd,
+            changes_munge_key=changes_munge_key,
+            **controller.for_plan,
         )
         target = self._target(update_id, plan) if self._is_news(plan) else None
-        last: dict[str, Any] = {"revision": (target or ends.base).number, "jobs": self._jobs(plan)}
-        last["findings"] = tuple(_at_their_origin(self._findings, ends.revision))
+        hits = self._jobs(plan)
+        last = {"findings": tuple(at_their_origin(self._findings, self._new)), "jobs": hits}
         return Attempt(
             update_id=update_id,
             run=run,
             request=self._request,
-            plan=plan.model_copy(update=last),
+            plan=plan.model_copy(update=last | {"revision": (target or ends.base).number}),
             target=target,
             writes=tuple(self._files.writes),
-            static_before=ends.base.revision.static_nodes,
-            **self._for_attempt,
+            static_before=self._old.static_nodes,
+            provisioning=provisioning,
+            config_before=ends.base.inputs.config if ends.base.inputs else None,
+            slurmdbd_before=head.cluster.slurmdbd.status() if slurmdbd else None,
+            **controller.for_attempt,
         )
 
-    def _observe_controller(self) -> tuple[Controller, tuple[int, int]]:
-        service = self._head.cluster.slurmctld.status()
-        self._for_attempt["controller_instance"] = service.instance
-        if service.state == "running":
-            live = self._slurm.live_config()
-            return Controller.CURRENT if live.matches_disk else Controller.STALE, live.version
-        if service.state == "stopping":
-            raise PassingFault("controller_stopping", "slurmctld is being stopped")
-        if self._slurm.ping():
-            manager = self._head.site.services.slurmctld.manager
-            raise Refused(
-                "controller_unmanaged",
-                f"slurmctld answers, yet {manager} says that it is {service.state}; "
-                "see: slurmroll doctor",
-            )
-        return Controller.DOWN, self._slurm.installed_version()
-
-    def _plan_slurm(self, controller: Controller, version: tuple[int, int], reloads: bool) -> None:
-        head, contents = self._head, self._files.contents
-        top = str(head.site.slurm.conf)
-        try:
-            after = conf.load(top, lambda p: contents[p] if p in contents else head.read(p))
-        except Refused as error:
-            self._findings += error.findings
-            return
-        try:
-            before = conf.load(top, head.read)
-        except Refused:
-            before = None  # a broken file on disk must not stand in the way of its correction
-        effects = self._plan_reload(before, after, controller, version) if reloads else Effects()
-        replaced = set(effects.reshaped)
-        for name in self._ends.transition.replaced_partitions:
-            replaced.update(after.partitions[name].nodes if name in after.partitions else ())
-        self._for_plan["nodes"] = NodeChanges(
-            added=hostlist.fold(effects.added),
-            removed=hostlist.fold(effects.removed),
-            reshaped=hostlist.fold(effects.reshaped),
-            replaced=hostlist.fold(replaced - effects.added),
+    def _plan_accounting(self) -> Literal["start", "stop"] | None:
+        old, new, accounting = self._old, self._new, self._head.cluster.accounting
+        strays = any(attempt.plan.slurmdbd for attempt in self._head.journal.leftovers())
+        rewritten = new.database and any(
+            write.path == new.database.password_file for write in self._files.writes
         )
+        differs = strays or rewritten or old.database != new.database
+        try:
+            if new.external_slurmdbd and new.external_slurmdbd != old.external_slurmdbd:
+                accounting.check_reachable(new.external_slurmdbd)
+            if new.database and differs and self._password is not None:
+                accounting.check_login(new.database, self._password)
+        except PassingFault:
+            if not has_errors(self._findings):  # else trying again would be in vain
+                raise
+        except Fault as fault:
+            self._findings.append(Finding(code=fault.code, message=fault.message))
+        return None if not differs else "start" if new.database else "stop"
 
-    def _plan_reload(
-        self,
-        before: SlurmConf | None,
-        after: SlurmConf,
-        controller: Controller,
-        version: tuple[int, int],
-    ) -> Effects:
-        slurm = None if controller is Controller.DOWN else self._slurm
-        live_nodes = self._slurm.nodes() if controller is Controller.STALE else None
-        effects = effects_of(before, after, live_nodes, slurm.partitions() if slurm else {})
-        self._findings += guards.of_settings(effects, after, slurm)
-        if slurm:
-            self._findings += guards.of_reservations(effects, slurm)
-        elif not self._request.kill_jobs:
-            self._findings += guards.of_unseen_jobs(effects)
-        if not self._ends.transition.baseline_known:
-            self._findings += guards.of_unknown_baseline(effects, before)
-        reload, reason = reload_for(effects, after, controller, version)
-        self._for_plan |= {
-            "reload": reload,
-            "reload_reason": reason,
-            "rehearsal": self._rehearse(),
-            "partitions": PartitionChanges(
-                added=tuple(sorted(effects.partitions_added)),
-                removed=tuple(sorted(effects.partitions_removed)),
-            ),
-        }
-        specs = {**after.nodes, **(before.nodes if before else {})}
-        touched = effects.added | effects.removed | effects.reshaped
-        states = {name: spec.state for name, spec in (before or after).partitions.items()}
-        self._for_attempt |= {
-            "changed_settings": tuple(sorted(effects.settings)),
-            "cloud_nodes": hostlist.fold(n for n in touched if n in specs and specs[n].is_cloud),
-            "file_states": states,
-            "restated_partitions": tuple(
-                name for name, spec in after.partitions.items() if states.get(name) != spec.state
-            ),
-        }
-        return effects
+    def _plan_munge_key(self, controller: Controller) -> bool:
+        writes = secrets.munge_key_writes(self._head, self._old, self._new)
+        for write in writes:
+            self._files.add(write, diff="(a secret)")
+        if writes and controller is not Controller.DOWN:
+            self._findings += secrets.objections_to_munge_key(self._head)
+        return bool(writes)
 
-    def _rehearse(self) -> str:
-        if not self._head.site.rehearsal:
-            return "off"
-        rehearsal = self._head.cluster.rehearse(self._files.contents)
-        self._findings += rehearsal.findings
-        if has_errors(rehearsal.findings):
-            return "failed"
-        return "passed" if rehearsal.complete else "partial"
-
-    def _new_mounts(self) -> tuple[Mount, ...]:
-        known = {(mount.source, mount.directory) for mount in self._ends.base.revision.mounts}
-        new = [m for m in self._ends.revision.mounts if (m.source, m.directory) not in known]
-        if new and self._ends.base.inputs is None:
-            fstab = self._head.cluster.mounts.persisted()
-            new = [mount for mount in new if not guards.is_persisted(mount, fstab)]
-        return tuple(new)
+    def _provisioning(self) -> Provisioning | None:
+        if not self._head.site.hooks.provision or self._request.provisioned:
+            return None
+        ends = self._ends
+        old, new = (side.config if side else None for side in (ends.base.inputs, ends.inputs))
+        resources = ends.transition.cloud_resources
+        # An update that could not be undone has left the cloud as it wanted it.
+        for attempt in self._head.journal.leftovers():
+            if stray := attempt.provisioning:
+                old, resources = stray.new, (*stray.resources, *resources)
+        unique = tuple(dict.fromkeys(resources))
+        return Provisioning(old=old, new=new, resources=unique) if unique else None
 
     def _jobs(self, plan: Plan) -> tuple[JobHit, ...]:
         if plan.controller is Controller.DOWN or not (plan.nodes.replaced or jobs.Losses.of(plan)):
             return ()
-        hits = jobs.jobs_hit(plan, self._request, self._slurm.jobs())
+        hits = jobs.jobs_hit(plan, self._request, self._head.cluster.slurm.jobs())
         if blockers := [hit for hit in hits if hit.effect == "blocks"]:
             self._findings.append(jobs.refusal(blockers))
         if len(hits) > MAX_JOBS_LISTED:
@@ -188,12 +152,13 @@ class _Planner:
 
     def _is_news(self, plan: Plan) -> bool:
         """Whether there is a revision to record."""
-        base, inputs = self._ends.base, self._ends.inputs
+        base = self._ends.base
         return bool(
             not plan.is_empty
             or base.number == 0
+            or self._ends.outside_update
             or self._head.journal.leftovers()
-            or _side_texts(inputs) != _side_texts(base.inputs)
+            or _side_texts(self._ends.inputs) != _side_texts(base.inputs)
             or self._files.fingerprints != base.fingerprints
         )
 
@@ -209,25 +174,15 @@ class _Planner:
                 committed_at=utc_now(),
                 changes=plan.changes,
             ),
+            request_digest=request.digest(),
             inputs=self._ends.inputs,
-            revision=self._ends.revision,
+            revision=self._new,
             fingerprints=self._files.fingerprints,
+            head_node_config=adoption.head_node_config(self._head),
         )
 
 
 def _side_texts(inputs: Inputs | None) -> list[str | None]:
-    """These carry over to later updates, so a change is recorded even if it has no effect yet."""
-    sides = (inputs.instance_types, inputs.storage_data) if inputs else ()
+    """These are pinned or carry over, so a change is recorded even if it has no effect yet."""
+    sides = (inputs.instance_types, inputs.storage_data, inputs.include_file) if inputs else ()
     return [side.text if side else None for side in sides]
-
-
-def _at_their_origin(findings: Iterable[Finding], revision: Revision) -> Iterable[Finding]:
-    """Findings about generated lines, moved to the user's lines behind them."""
-    for finding in findings:
-        key = (finding.path or "").lower()
-        on_line = [o for o in revision.origins if (o.path, o.line) == (finding.file, finding.line)]
-        candidates = on_line if finding.line else revision.origins
-        by_key = [origin for origin in candidates if key and (origin.key or "").lower() == key]
-        origins = by_key or sorted(on_line, key=lambda origin: origin.key is not None)
-        place = dict(origins[0].location) if origins else {}
-        yield finding.model_copy(update=place | {"message": storable(masked(finding.message))})

@@ -2,15 +2,15 @@
 
 from slurmroll.errors import Refused
 from slurmroll.head_node import HeadNode
-from slurmroll.planner import files, readback
+from slurmroll.planner import adoption, files, readback
 from slurmroll.planner.model import Drift, FileChange
-from slurmroll.planner.writes import content_of, plan_writes
+from slurmroll.planner.writes import Circumstances, content_of, plan_writes
 
 
 def drift_of(head: HeadNode) -> Drift:
     changes, differences = [], []
     if current := head.journal.current():
-        way_back = plan_writes(head, current, current.revision, overwrite=True)
+        way_back = plan_writes(head, current, current.revision, Circumstances())
         edited = {change.path for change in way_back.changes if change.hand_edited}
         for write in way_back.writes:
             found, recorded = content_of(write.before), content_of(write.after)
@@ -21,6 +21,8 @@ def drift_of(head: HeadNode) -> Drift:
                 hand_edited=write.path in edited,
             )
             changes.append(change)
+        if outside := adoption.after_outside_update(head, current):
+            differences.append(outside[1].message)
         mounted = head.cluster.mounts.mounted() if current.revision.mounts else {}
         differences += [
             f"{mount.directory} is not mounted"

@@ -11,8 +11,9 @@ from slurmroll.slurm.syntax import logical_lines
 from slurmroll.updates.status import storable
 
 MAX_DIFF_LINES = 400
+PASSWORD_KEY = "StoragePass"
 
-_SECRET = re.compile(r'(\b\w*Pass\s*=\s*)(?:"[^"\n]*"|.*)', re.IGNORECASE)
+_SECRET = re.compile(r"""(\b\w*Pass["']?\s*[=:]\s*)(?:"(?:[^"\\\n]|\\.)*"|.*)""", re.IGNORECASE)
 
 
 def wanted_content(file: ManagedFile, existing: str | None) -> str:
@@ -23,6 +24,15 @@ def wanted_content(file: ManagedFile, existing: str | None) -> str:
     if file.owned_keys:
         return _with_lines(existing, file.content, file.owned_keys)
     return _with_lines(file.content, existing, file.secret_keys)
+
+
+def says(file: ManagedFile, content: str) -> bool:
+    """Whether `content` needs no change to be this file."""
+    return same_meaning(file, content, wanted_content(file, content))
+
+
+def has_password(content: str | None) -> bool:
+    return line_of(content or "", PASSWORD_KEY) is not None
 
 
 def same_meaning(file: ManagedFile, one: str, other: str) -> bool:

@@ -1,13 +1,11 @@
 """Changes that Slurm would accept and that would still leave the cluster worse."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 
 from slurmroll.cluster import nodes as states
 from slurmroll.cluster.interface import Slurm
 from slurmroll.findings import Finding
-from slurmroll.head_node import HeadNode
 from slurmroll.planner.effects import NEED_SLURMD_RESTART, NEVER_CHANGED, Effects
-from slurmroll.revision import Mount
 from slurmroll.slurm import hostlist
 from slurmroll.slurm.conf import SlurmConf
 
@@ -52,30 +50,13 @@ def of_unknown_baseline(effects: Effects, before: SlurmConf | None) -> Iterator[
         )
 
 
-def of_unseen_jobs(effects: Effects) -> Iterator[Finding]:
-    if effects.removed or effects.reshaped or effects.partitions_removed:
+def of_unseen_jobs(effects: Effects, *, empties_nodes: bool) -> Iterator[Finding]:
+    if effects.removed or effects.reshaped or effects.partitions_removed or empties_nodes:
         yield Finding(
             code="controller_down",
-            message="slurmctld is down, so the jobs that this would kill cannot be seen; start it "
-            "(slurmroll rollback --to the live revision does), or pass --kill-jobs",
+            message="slurmctld is down, so the jobs that this would kill cannot be seen; start it, "
+            "or retry the update that left it down, or pass --kill-jobs",
         )
-
-
-def of_mounts(head: HeadNode, mounts: Sequence[Mount]) -> Iterator[Finding]:
-    if not mounts:
-        return
-    mounted, persisted = head.cluster.mounts.mounted(), head.cluster.mounts.persisted()
-    for mount in mounts:
-        other = persisted.get(mount.directory) or mounted.get(mount.directory)
-        if other and other.source != mount.source:
-            yield Finding(
-                code="mount_point_in_use",
-                message=f"cannot mount {mount.source}: {mount.directory} is for {other.source}",
-            )
-
-
-def is_persisted(mount: Mount, fstab: Mapping[str, Mount]) -> bool:
-    return mount.directory in fstab and fstab[mount.directory].source == mount.source
 
 
 def _about(key: str, conf: SlurmConf, code: str, message: str) -> Finding:

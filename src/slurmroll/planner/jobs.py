@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from slurmroll.cluster.interface import Job
 from slurmroll.findings import Finding
+from slurmroll.journal.model import Attempt
 from slurmroll.planner.model import JobHit, Plan
 from slurmroll.revision import Strategy
 from slurmroll.slurm import hostlist
@@ -19,18 +20,20 @@ class Losses:
     """What Slurm takes from its jobs at the next reload."""
 
     removed: frozenset[str]
-    reshaped: frozenset[str]
+    reshaped: frozenset[str]  # or emptied: they stay, and their jobs do not
     partitions: frozenset[str]
 
     @classmethod
     def of(cls, plan: Plan) -> "Losses":
         nodes = plan.nodes
-        return cls(_set(nodes.removed), _set(nodes.reshaped), frozenset(plan.partitions.removed))
+        staying = _set(nodes.reshaped) | _set(nodes.emptied)
+        return cls(_set(nodes.removed), staying, frozenset(plan.partitions.removed))
 
     @classmethod
-    def of_undoing(cls, plan: Plan) -> "Losses":
+    def of_undoing(cls, attempt: Attempt) -> "Losses":
         # Reshaped nodes are fenced throughout, so they have no job to lose.
-        return cls(_set(plan.nodes.added), frozenset(), frozenset(plan.partitions.added))
+        partitions = frozenset(attempt.partitions_not_in_old_files)
+        return cls(_set(attempt.nodes_not_in_old_files), frozenset(), partitions)
 
     def __bool__(self) -> bool:
         return bool(self.removed or self.reshaped or self.partitions)
@@ -50,7 +53,7 @@ class Losses:
         if lost := self.removed.intersection(held):
             return f"runs on {hostlist.fold(lost)}, which would be removed"
         if lost := self.reshaped.intersection(held):
-            return f"runs on {hostlist.fold(lost)}, which would change shape"
+            return f"runs on {hostlist.fold(lost)}, whose hardware or storage would change"
         # Slurm fails it even if another of its partitions stays.
         if lost := self.partitions.intersection(job.partitions):
             return f"is in the partition {min(lost)}, which would be removed"

@@ -8,7 +8,7 @@ from pydantic import Field
 from slurmroll.findings import Finding, has_errors
 from slurmroll.frozen import Frozen
 from slurmroll.revision import Mount, Strategy
-from slurmroll.updates.names import Step
+from slurmroll.updates.names import FORWARD, Step
 
 
 class Reload(StrEnum):
@@ -36,12 +36,19 @@ class NodeChanges(Frozen):
     added: str = ""
     removed: str = ""
     reshaped: str = ""  # other CPUs or GPUs: Slurm ends their jobs as if they were removed
+    emptied: str = ""  # powered down first, since other storage takes the place of theirs
     replaced: str = ""  # those that run are replaced after the commit
 
 
 class PartitionChanges(Frozen):
     added: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()
+
+
+class StorageChanges(Frozen):
+    added: tuple[Mount, ...] = ()
+    displaced: tuple[Mount, ...] = ()  # in the way of what is added, so unmounted before it
+    removed: tuple[Mount, ...] = ()  # unmounted once the nodes that use them have gone
 
 
 class JobHit(Frozen):
@@ -67,8 +74,11 @@ class Plan(Frozen):
     revision: int  # equal to the base if there is nothing new to record
     strategy: Strategy
     changes: tuple[str, ...] = ()
+    provisions: tuple[str, ...] = ()  # what the site's hook is called for
     files: tuple[FileChange, ...] = ()
-    mounts: tuple[Mount, ...] = ()
+    storage: StorageChanges = Field(default_factory=StorageChanges)
+    slurmdbd: Literal["start", "stop"] | None = None
+    changes_munge_key: bool = False
     nodes: NodeChanges = Field(default_factory=NodeChanges)
     partitions: PartitionChanges = Field(default_factory=PartitionChanges)
     jobs: tuple[JobHit, ...] = ()
@@ -85,11 +95,22 @@ class Plan(Frozen):
 
     @property
     def disturbs_slurm(self) -> bool:
-        return self.reload is not Reload.NONE or bool(self.nodes.replaced)
+        return self.reload is not Reload.NONE or bool(self.nodes.replaced) or self.changes_munge_key
 
     @property
     def is_empty(self) -> bool:
-        return not (self.changes or self.files or self.mounts or self.disturbs_slurm)
+        elsewhere = self.provisions or self.slurmdbd or self.storage.added or self.storage.removed
+        return not (self.changes or self.files or elsewhere or self.disturbs_slurm)
+
+    @property
+    def route(self) -> list[Step]:
+        needed = {
+            Step.ATTACH_STORAGE: self.storage.added,
+            Step.PROVISION: self.provisions,
+            Step.MUNGE_KEY: self.changes_munge_key,
+            Step.ACCOUNTING: self.slurmdbd,
+        }
+        return [step for step in FORWARD if needed.get(step, True)]
 
 
 class Drift(Frozen):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from slurmroll.cluster.accounting import with_password
 from slurmroll.cluster.interface import FileState
 from slurmroll.findings import Finding
 from slurmroll.head_node import HeadNode
@@ -11,8 +12,6 @@ from slurmroll.planner import files
 from slurmroll.planner.model import FileChange
 from slurmroll.revision import ManagedFile, Revision
 
-_PASSWORD = "StoragePass"
-
 
 @dataclass
 class Writes:
@@ -20,100 +19,117 @@ class Writes:
     changes: list[FileChange] = field(default_factory=list)
     fingerprints: dict[str, str] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
-    read_by_slurm: bool = False
 
     @property
-    def contents(self) -> dict[str, str | None]:
-        return {write.path: content_of(write.after) for write in self.writes}
+    def for_slurm(self) -> dict[str, str | None]:
+        return {write.path: content_of(write.after) for write in self.writes if write.for_slurm}
+
+    def add(self, write: Write, diff: str, *, hand_edited: bool = False) -> None:
+        self.writes.append(write)
+        # New files come first and deletions last, so that no include ever names a missing file.
+        self.writes.sort(key=lambda item: (item.after is None, item.before is not None))
+        self.changes.append(
+            FileChange(
+                path=write.path,
+                action="update"
+                if write.before and write.after
+                else "create"
+                if write.after
+                else "delete",
+                diff=diff,
+                hand_edited=hand_edited,
+            )
+        )
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    overwrite_edits: bool = False
+    outside_update: bool = False  # the edits are ParallelCluster's own doing
+    password: str | None = field(default=None, repr=False)  # None: the one on disk stays
 
 
 def content_of(state: FileState | None) -> str | None:
     return state.content if state else None
 
 
-def plan_writes(head: HeadNode, base: Committed, target: Revision, overwrite: bool) -> Writes:
+def plan_writes(head: HeadNode, base: Committed, target: Revision, given: Circumstances) -> Writes:
     result = Writes()
     wanted = {file.path: file for file in target.files}
     earlier = {file.path: file for file in base.revision.files}
+    created_by_us, left_by_us = _leftovers(head)
     # A file that was only adopted is never deleted.
-    ours = dict(earlier) if base.number else {}
-    left_by_us: dict[str, set[str | None]] = {}
-    for attempt in head.journal.leftovers():
-        assert attempt.target is not None
-        staged = {file.path: file for file in attempt.target.revision.files}
-        for write in attempt.writes:
-            left_by_us.setdefault(write.path, set()).add(content_of(write.after))
-            if write.before is None:
-                ours[write.path] = staged[write.path]
-
-    for path, file in (ours | wanted).items():
+    for path, file in ((earlier if base.number else {}) | created_by_us | wanted).items():
         before = head.cluster.files.read(path)
         old = content_of(before)
         edited = (
             old is not None
             and path in earlier
-            and old not in left_by_us.get(path, ())
+            and (path, old) not in left_by_us
             and files.fingerprint(earlier[path], old) != base.fingerprints.get(path)
-            and not _anticipates(old, earlier[path], wanted.get(path))
+            and not _anticipates(old, earlier[path], wanted.get(path), given)
         )
-        new = _content_after(file, old, edited) if path in wanted else _left_behind(file, old)
-        if new is not None and path in wanted:
-            result.fingerprints[path] = files.fingerprint(file, new)
-        if new != old:
-            _add(result, file, before, new, edited)
-            result.findings += _objections(head, file, old, new, edited and not overwrite)
-    # New files come first and deletions last, so that no include ever names a missing file.
-    result.writes.sort(key=lambda write: (write.after is None, write.before is not None))
+        if path in wanted:
+            new: str | None = _content_after(file, old, edited, given.password)
+            result.fingerprints[path] = files.fingerprint(file, new or "")
+        else:
+            new = old if file.owned_keys or file.create_only else None
+        if new == old:
+            continue
+        for_slurm = file.syntax == "slurm" and not path.endswith("slurmdbd.conf")
+        write = Write(
+            path=path, before=before, after=_state(file, before, new), for_slurm=for_slurm
+        )
+        result.add(write, files.diff(path, old, new), hand_edited=edited)
+        if edited and not given.overwrite_edits:
+            result.findings.append(_hand_edit(path, given))
+        if not any(Path(path).is_relative_to(root) for root in head.site.allowed_roots):
+            message = "is outside the directories that the site file allows"
+            result.findings.append(Finding(code="outside_write_roots", message=message, file=path))
+        if base.inputs is None and files.has_password(old) and not files.has_password(new):
+            message = "accounting is on, and this first submission has no Database; add it"
+            result.findings.append(Finding(code="baseline_unknown", message=message, file=path))
     return result
 
 
-def _anticipates(content: str, earlier: ManagedFile, wanted: ManagedFile | None) -> bool:
-    """Whether someone has made by hand the very change that is now submitted."""
+def _leftovers(head: HeadNode) -> tuple[dict[str, ManagedFile], set[tuple[str, str | None]]]:
+    """The files made, and the contents written, by updates that could not be undone."""
+    created: dict[str, ManagedFile] = {}
+    written: set[tuple[str, str | None]] = set()
+    for attempt in head.journal.leftovers():
+        made = {write.path for write in attempt.writes if write.before is None}
+        staged = attempt.target.revision.files if attempt.target else ()
+        created |= {file.path: file for file in staged if file.path in made}
+        written |= {(write.path, content_of(write.after)) for write in attempt.writes}
+    return created, written
 
-    def says(file: ManagedFile) -> bool:
-        return files.same_meaning(file, content, files.wanted_content(file, content))
 
-    return wanted is not None and says(wanted) and not says(earlier)
+def _anticipates(
+    content: str, earlier: ManagedFile, wanted: ManagedFile | None, given: Circumstances
+) -> bool:
+    """Whether someone else has made the very change that is now submitted."""
+    if wanted is None or not files.says(wanted, content):
+        return False
+    return given.outside_update or not files.says(earlier, content)
 
 
-def _content_after(file: ManagedFile, old: str | None, edited: bool) -> str:
+def _content_after(file: ManagedFile, old: str | None, edited: bool, password: str | None) -> str:
     new = files.wanted_content(file, old)
+    if password is not None and files.PASSWORD_KEY in file.secret_keys:
+        new = with_password(new, password)
     return old if old is not None and not edited and files.same_meaning(file, old, new) else new
 
 
-def _left_behind(file: ManagedFile, old: str | None) -> str | None:
-    return old if file.owned_keys or file.create_only else None
+def _state(file: ManagedFile, before: FileState | None, content: str | None) -> FileState | None:
+    if content is None:
+        return None
+    # The file may be there, and open to all, from before it held a secret.
+    if before is None or file.secret_keys:
+        return FileState(content, file.owner, file.group, file.mode)
+    return replace(before, content=content)
 
 
-def _add(
-    result: Writes, file: ManagedFile, before: FileState | None, new: str | None, edited: bool
-) -> None:
-    template = before or FileState("", file.owner, file.group, file.mode)
-    after = None if new is None else replace(template, content=new)
-    result.writes.append(Write(path=file.path, before=before, after=after))
-    result.changes.append(
-        FileChange(
-            path=file.path,
-            action="create" if before is None else "delete" if new is None else "update",
-            diff=files.diff(file.path, content_of(before), new),
-            hand_edited=edited,
-        )
-    )
-    result.read_by_slurm |= file.syntax == "slurm"
-
-
-def _objections(
-    head: HeadNode, file: ManagedFile, old: str | None, new: str | None, edited: bool
-) -> list[Finding]:
-    found = {}
-    if edited:
-        found["hand_edit"] = (
-            "was edited by hand; move the edit into the configuration, or pass --overwrite-edits"
-        )
-    if not any(Path(file.path).is_relative_to(root) for root in head.site.allowed_roots):
-        found["outside_write_roots"] = "is outside the directories that the site file allows"
-    had_password = files.line_of(old or "", _PASSWORD) is not None
-    if had_password != (files.line_of(new or "", _PASSWORD) is not None):
-        turned = "off" if had_password else "on"
-        found["unsupported_change"] = f"turning the accounting database {turned} is not supported"
-    return [Finding(code=code, message=text, file=file.path) for code, text in found.items()]
+def _hand_edit(path: str, given: Circumstances) -> Finding:
+    how = "rewritten by pcluster update-cluster" if given.outside_update else "edited by hand"
+    message = f"was {how}; move that change into the configuration, or pass --overwrite-edits"
+    return Finding(code="hand_edit", message=message, file=path)

@@ -1,16 +1,19 @@
 """Moves a rollout on. Each node's next act is decided from its state, never from the last act."""
 
-from collections.abc import Collection
+import math
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from slurmroll.cluster import nodes as states
 from slurmroll.cluster.interface import Cluster, NodeCommand, NodeState
 from slurmroll.head_node import HeadNode
 from slurmroll.revision import Strategy
+from slurmroll.rollout import storage
 from slurmroll.rollout.model import OutdatedNode, Rollout
 from slurmroll.slurm import hostlist
 from slurmroll.updates.status import storable
 
+_PHANTOM_AFTER = 20
 _BOOT_ROUNDING = 1  # Slurm derives a boot time from whole seconds of uptime
 
 
@@ -18,6 +21,7 @@ _BOOT_ROUNDING = 1  # Slurm derives a boot time from whole seconds of uptime
 class Advance:
     rollout: Rollout  # as it must be recorded before the commands are given
     commands: dict[NodeCommand, list[str]] = field(default_factory=dict)
+    drains: dict[str, str] = field(default_factory=dict)  # node: the reason to give it back
 
     def describe(self) -> str:
         given = [f"{command} {hostlist.fold(names)}" for command, names in self.commands.items()]
@@ -35,7 +39,7 @@ def note_outdated(
         name: OutdatedNode(
             static=name in static,
             booted_by=None
-            if "powering_up" in live[name].flags
+            if states.is_booting(live[name])
             else (boots[name] or now) + _BOOT_ROUNDING,
         )
         for name in running
@@ -47,20 +51,37 @@ def look(head: HeadNode, rollout: Rollout) -> Advance:
     slurm, now = head.cluster.slurm, head.cluster.clock.now()
     live = slurm.nodes() if rollout.waiting else {}
     boots = slurm.boot_times([name for name in rollout.waiting if name in live])
+    busy = _with_jobs(head, rollout, live)
     waiting, left_alone = {}, dict(rollout.left_alone)
     commands: dict[NodeCommand, list[str]] = {}
+    drains = {}
     for name, before in rollout.waiting.items():
         state = live.get(name)
         if state and not before.marked and _is_not_ours_to_touch(state):
             left_alone[name] = storable(state.reason)
+            # Its jobs still use what we export, so that has to wait until someone deals with it.
+            if any(mount.exported for mount in rollout.unmounts):
+                waiting[name] = before
             continue
+        if state and before.their_reason is not None and states.is_off(state):
+            left_alone[name] = before.their_reason
+            if "drain" not in state.flags:
+                drains[name], waiting[name] = before.their_reason, before
+            continue
+        left_alone.pop(name, None)
+        if state and "power_down" in state.flags:
+            theirs = "drain" in state.flags and states.is_held_by_another(state)
+            before = before.model_copy(
+                update={"their_reason": storable(state.reason) if theirs else None}
+            )
+        before = _timed(before, name in busy, now, head.site.timing.replacement)
         node, command = _next(head, rollout, before, state, boots.get(name))
         if command:
             commands.setdefault(command, []).append(name)
         if node:
-            waiting[name] = _timed(node, state, now, head.site.timing.replacement)
+            waiting[name] = node
     changed = {"waiting": waiting, "left_alone": left_alone}
-    return Advance(rollout.model_copy(update=changed), commands)
+    return Advance(rollout.model_copy(update=changed), commands, drains)
 
 
 def apply(head: HeadNode, advance: Advance) -> Rollout:
@@ -69,10 +90,15 @@ def apply(head: HeadNode, advance: Advance) -> Rollout:
     for command, names in advance.commands.items():
         returning = command in (NodeCommand.UNDRAIN, NodeCommand.POWER_UP)
         slurm.update_nodes(names, command, "" if returning else _reason(rollout))
+    for name, reason in advance.drains.items():
+        slurm.update_nodes([name], NodeCommand.DRAIN, reason)
     # From here on the marks keep new jobs off the old machines, and any new boot is current.
     if rollout.fence and not (advance.commands and _owes_marks(head, rollout)):
         slurm.unfence(rollout.fence)
         rollout = rollout.model_copy(update={"fence": None})
+        head.journal.save_rollout(rollout)
+    if storage.is_due(head, rollout):
+        rollout = storage.retire(head, rollout)
         head.journal.save_rollout(rollout)
     return rollout
 
@@ -86,7 +112,8 @@ def _owes_marks(head: HeadNode, rollout: Rollout) -> bool:
 
 
 def _is_not_ours_to_touch(state: NodeState) -> bool:
-    return states.is_held_by_another(state) and not states.is_off(state)
+    going = states.is_off(state) or states.is_being_replaced(state)
+    return states.is_held_by_another(state) and not going
 
 
 def _next(
@@ -105,8 +132,11 @@ def _next(
         command = NodeCommand.POWER_UP if ready and not managed else None
         return node.model_copy(update={"seen_off": True}), command
 
+    if states.is_being_replaced(state):
+        return node, None  # it resumes itself when it joins, which would wipe a mark
+
     flags, ours = state.flags, states.is_marked_by_us(state)
-    if node.booted_by is None and boot and "powering_up" not in flags:
+    if node.booted_by is None and boot and not states.is_booting(state):
         if node.marked and not (ours or "power_down" in flags):
             return None, None  # it came up, went and came back between two looks
         node = node.model_copy(update={"booted_by": boot + _BOOT_ROUNDING})
@@ -123,6 +153,10 @@ def _next(
         command = NodeCommand.DRAIN if node.static and managed else NodeCommand.POWER_DOWN_ASAP
     if not node.marked:
         return node.model_copy(update={"marked": True}), command
+    # A job that ends during a reconfigure can leave its node allocated to nothing, for good.
+    free_for = head.cluster.clock.now() - (node.free_since or math.inf)
+    if ours and not flags.isdisjoint(("allocated", "mixed")) and free_for > _PHANTOM_AFTER:
+        return node, NodeCommand.DOWN
     # Slurm saves its state only every few seconds, so a mark can be lost with the controller.
     in_hand = states.is_out_of_service(state) or "power_down" in flags
     still_the_old_machine = boot is not None and "powering_up" not in flags
@@ -131,8 +165,13 @@ def _next(
     return node, command if still_the_old_machine and not in_hand else None
 
 
-def _timed(node: OutdatedNode, state: NodeState | None, now: float, limit: float) -> OutdatedNode:
-    busy = state is not None and states.has_jobs(state)
+def _with_jobs(head: HeadNode, rollout: Rollout, live: Mapping[str, NodeState]) -> set[str]:
+    if not any(name in live and states.has_jobs(live[name]) for name in rollout.waiting):
+        return set()
+    return set(hostlist.expand(",".join({job.nodes for job in head.cluster.slurm.jobs()})))
+
+
+def _timed(node: OutdatedNode, busy: bool, now: float, limit: float) -> OutdatedNode:
     free_since = None if busy else node.free_since or now
     stuck = free_since is not None and now - free_since > limit
     if (free_since, stuck) == (node.free_since, node.stuck):

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from slurmroll.frozen import Frozen
-from slurmroll.revision import Strategy
+from slurmroll.revision import Mount, Strategy
 from slurmroll.slurm import hostlist
 from slurmroll.updates.status import RolloutStatus
 
@@ -14,6 +14,7 @@ class OutdatedNode(Frozen):
     booted_by: float | None
     marked: bool = False
     seen_off: bool = False
+    their_reason: str | None = None  # of a drain that came after our mark, which will clear it
     free_since: float | None = None
     stuck: bool = False
 
@@ -26,10 +27,14 @@ class Rollout(Frozen):
     total: int
     waiting: dict[str, OutdatedNode]
     left_alone: dict[str, str] = Field(default_factory=dict)  # node: someone else's reason
+    unmounts: tuple[Mount, ...] = ()
+    obstacles: dict[str, str] = Field(default_factory=dict)  # directory: why it is still there
+    pause: float = 0
+    retry_at: float = 0
 
     @property
     def is_done(self) -> bool:
-        return not self.waiting and self.fence is None
+        return not (self.waiting or self.fence or self.unmounts)
 
     def status(self) -> RolloutStatus:
         by_reason: dict[str, list[str]] = {}
@@ -39,8 +44,14 @@ class Rollout(Frozen):
             state="done" if self.is_done else "running",
             strategy=self.strategy,
             total=self.total,
-            replaced=self.total - len(self.waiting) - len(self.left_alone),
+            replaced=self.total - len(self.waiting.keys() | self.left_alone),
             waiting=hostlist.fold(self.waiting),
             stuck=hostlist.fold(name for name, node in self.waiting.items() if node.stuck),
             left_alone={hostlist.fold(nodes): reason for reason, nodes in by_reason.items()},
+            unmounts={
+                mount.directory: self.obstacles.get(
+                    mount.directory, "waits for the old nodes to go"
+                )
+                for mount in self.unmounts
+            },
         )

@@ -1,6 +1,7 @@
 """One cluster's records. Every change is a compare-and-set, so no writer loses another's."""
 
 import json
+import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -95,6 +96,13 @@ class Records:
         eligible = first_urgent if paused else first
         return Line(active, eligible[0] if eligible else None, frozenset(parked), finished)
 
+    def in_order_of_arrival(self, update_ids: Collection[str]) -> list[str]:
+        """One that Redis has forgotten counts as the latest."""
+        ids = list(update_ids)
+        positions = self._redis.zmscore(self._keys.updates, ids) if ids else []
+        ranked = zip((position or math.inf for position in positions), ids, strict=True)
+        return [update_id for _, update_id in sorted(ranked)]
+
     def queued_urgent(self) -> list[str]:
         return list(self._redis.zrange(self._keys.urgent, 0, -1))
 
@@ -152,4 +160,5 @@ def _automatic_pause(record: Record) -> str | bool:
     if not record.is_final or record.outcome is not Outcome.NEEDS_ATTENTION:
         return False
     reason = f"update {record.id} needs attention"
-    return Pause(by="slurmroll", reason=reason, automatic=True).model_dump_json()
+    pause = Pause(by="slurmroll", reason=reason, automatic=True, back_to=record.base_revision)
+    return pause.model_dump_json()

@@ -21,9 +21,11 @@ def next_commands(update: UpdateFields, state: State) -> tuple[str, ...]:
     again = f"slurmroll submit --from {update.id}"
     cluster = f"--cluster {update.cluster}"
     if update.outcome is Outcome.NEEDS_ATTENTION:
+        if update.revision is not None:
+            return (retry,)
         return (
             retry,
-            f"slurmroll rollback {cluster} --wait-for-jobs --wait",
+            f"slurmroll rollback {cluster} --to {update.base_revision} --wait-for-jobs --wait",
             f"slurmroll submit CORRECTED_CONFIG {cluster} --now --wait",
         )
     codes = [finding.code for finding in update.error.findings if finding.level == "error"]

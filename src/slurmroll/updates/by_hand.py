@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from slurmroll.errors import Refused
-from slurmroll.updates.names import CHAIN, UP_TO_COMMIT, Outcome, State, Step, StepState
+from slurmroll.updates.names import FORWARD, UP_TO_COMMIT, State, Step, StepState
 from slurmroll.updates.record import AT_ONCE, Place, Progress, Record
 from slurmroll.updates.status import Error
 
@@ -13,7 +13,7 @@ _NEVER_SKIPPED = {
     Step.COMMIT: "it records the revision",
     Step.START_CLUSTERMGTD: "clustermgtd always comes back",
 }
-_NEEDS_NO_EARLIER_STEP = (*CHAIN[: CHAIN.index(Step.GENERATE_CONFIGS)], Step.START_CLUSTERMGTD)
+NEEDS_NO_EARLIER_STEP = (*FORWARD[: FORWARD.index(Step.GENERATE_CONFIGS)], Step.START_CLUSTERMGTD)
 
 
 def cancel(record: Record, why: Error, live_revision: int) -> None:
@@ -22,15 +22,15 @@ def cancel(record: Record, why: Error, live_revision: int) -> None:
         return
     if record.is_final:
         raise Refused("already_final", f"update {record.id} has already ended as {record.state}")
-    if record.revision is not None and progress.place is Place.ACTIVE:
+    if record.revision is not None and record.outcome and progress.place is Place.ACTIVE:
         raise Refused(
             "already_committed",
             f"update {record.id} is committed as revision {record.revision}; "
             f"go back with: slurmroll rollback --cluster {record.cluster}",
         )
     progress.cancellation = why
-    if progress.base_revision is None and progress.place is not Place.ACTIVE:
-        progress.base_revision = live_revision
+    if record.base_revision is None and progress.place is not Place.ACTIVE:
+        record.base_revision = live_revision
     if progress.place is Place.ACTIVE:
         if progress.not_before:  # between tries or polls: no need to sit those out
             progress.not_before, progress.due = 0, AT_ONCE
@@ -48,13 +48,12 @@ def retry(
     record: Record, live_revision: int, alone: Step | None = None, skip: Sequence[Step] = ()
 ) -> None:
     _check_retry(record, live_revision, alone, skip)
-    route = list(CHAIN) if alone is None else _route_of_one(alone)
     earlier = record.progress
     record.progress = Progress(
         run=earlier.run + 1,
         token=earlier.token,
         dispatches=earlier.dispatches,
-        base_revision=earlier.base_revision,
+        earlier_outcome=record.outcome,
         urgent=True,
         skipped_by_hand=list(skip),
         alone=alone,
@@ -64,16 +63,8 @@ def retry(
         record.undone = ()
     else:
         record.progress.earlier_error, record.progress.ending = record.error, earlier.ending
-    if alone is None or record.outcome is Outcome.NEEDS_ATTENTION:
-        record.outcome = None
-    record.error = None
-    record.enqueue(route)
-
-
-def _route_of_one(step: Step) -> list[Step]:
-    if step not in UP_TO_COMMIT:
-        return [step]
-    return list(dict.fromkeys([Step.PREPARE, step, Step.START_CLUSTERMGTD]))
+    record.error = record.outcome = None
+    record.enqueue()
 
 
 def _check_retry(
@@ -87,13 +78,16 @@ def _check_retry(
         raise Refused("bad_request", f"update {record.id} was malformed: send it under a new id")
     if alone is not None and skip:
         raise Refused("bad_request", "--step and --skip cannot be combined")
+    if alone is Step.PROVISION:
+        raise Refused("needs_later_step", "provision alone would leave the cloud ahead of Slurm")
     for step in skip:
         if step in _NEVER_SKIPPED:
             raise Refused("cannot_skip", f"{step} cannot be skipped: {_NEVER_SKIPPED[step]}")
     if alone is not Step.START_CLUSTERMGTD:
         check_not_superseded(record, live_revision)
-    if alone is not None and alone not in _NEEDS_NO_EARLIER_STEP:
-        for needed in map(record.step, UP_TO_COMMIT[1 : CHAIN.index(alone)]):
+    if alone is not None and alone not in NEEDS_NO_EARLIER_STEP:
+        earlier = UP_TO_COMMIT[1 : FORWARD.index(alone)]
+        for needed in (step for step in record.steps if step.name in earlier):
             if needed.state not in (StepState.SUCCEEDED, StepState.SKIPPED):
                 raise Refused(
                     "needs_earlier_step",
@@ -103,7 +97,7 @@ def _check_retry(
 
 
 def check_not_superseded(record: Record, live_revision: int) -> None:
-    base = record.progress.base_revision
+    base = record.base_revision
     if base is not None and live_revision not in (base, record.revision):
         raise Refused(
             "superseded",

@@ -5,11 +5,15 @@ from enum import StrEnum
 
 class Step(StrEnum):
     PREPARE = "prepare"
+    ATTACH_STORAGE = "attach-storage"
     VACATE = "vacate"
+    PROVISION = "provision"
     STOP_CLUSTERMGTD = "stop-clustermgtd"
     MOUNT_STORAGE = "mount-storage"
     REPLACE_NODES = "replace-nodes"
     GENERATE_CONFIGS = "generate-configs"
+    MUNGE_KEY = "munge-key"
+    ACCOUNTING = "accounting"
     RESTART_SLURMCTLD = "restart-slurmctld"
     RECONFIGURE = "reconfigure"
     COMMIT = "commit"
@@ -18,8 +22,13 @@ class Step(StrEnum):
     FINISH = "finish"
 
 
-CHAIN: tuple[Step, ...] = tuple(step for step in Step if step is not Step.UNDO)
-UP_TO_COMMIT = CHAIN[: CHAIN.index(Step.COMMIT) + 1]
+FORWARD: tuple[Step, ...] = tuple(step for step in Step if step is not Step.UNDO)
+# These join an update when its plan needs them. The others are in every update.
+OPTIONAL = (Step.ATTACH_STORAGE, Step.PROVISION, Step.MUNGE_KEY, Step.ACCOUNTING)
+CHAIN = tuple(step for step in FORWARD if step not in OPTIONAL)
+UP_TO_COMMIT = FORWARD[: FORWARD.index(Step.COMMIT) + 1]
+IN_WINDOW = UP_TO_COMMIT[UP_TO_COMMIT.index(Step.MOUNT_STORAGE) : -1]
+AFTER_COMMIT = (Step.START_CLUSTERMGTD, Step.FINISH)
 WAY_BACK = (Step.UNDO, Step.START_CLUSTERMGTD)
 
 

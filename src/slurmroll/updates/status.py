@@ -62,12 +62,14 @@ class RolloutStatus(Frozen):
     waiting: str = ""  # host list
     stuck: str = ""  # host list: free of jobs for long, yet not replaced
     left_alone: dict[str, str] = Field(default_factory=dict)  # host list: someone else's reason
+    unmounts: dict[str, str] = Field(default_factory=dict)  # directory: what it waits for
 
 
 class Pause(Frozen):
     by: str
     reason: str
     automatic: bool = False
+    back_to: int | None = None  # the revision from which the update that needs attention began
 
 
 class Facts(Frozen):
@@ -98,6 +100,7 @@ class UpdateFields(BaseModel):
     state: State = State.QUEUED
     outcome: Outcome | None = None
     revision: int | None = None  # set once the update is committed
+    base_revision: int | None = None  # the one that was live when it was planned
     source: str = ""
     submitter: str = ""
     reason: str = ""

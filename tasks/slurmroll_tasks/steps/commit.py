@@ -1,11 +1,12 @@
 """The point of no return: record the revision and create its rollout."""
 
 from slurmroll.errors import Fault
-from slurmroll.journal.model import Committed
+from slurmroll.journal.model import Committed, PostUpdate
 from slurmroll.planner.model import Reload
+from slurmroll.revision import Strategy
 from slurmroll.rollout.model import Rollout
 from slurmroll.updates.status import utc_now
-from slurmroll_tasks import controller
+from slurmroll_tasks import daemons
 from slurmroll_tasks.steps.replace_nodes import outdated
 from slurmroll_tasks.steps.restart_slurmctld import require_files
 from slurmroll_tasks.update import Update
@@ -28,20 +29,38 @@ def _commit(update: Update, target: Committed) -> None:
             raise Fault("not_live", "the controller has not been read back")
         # One that answered and then exited must not be committed.
         if update.cluster.slurmctld.status().state != "running":
-            raise controller.death(update)
-    if plan.nodes.replaced:
-        noted = update.notes.outdated
-        waiting = outdated(update) if noted is None else noted
+            raise daemons.death("slurmctld", update.cluster.slurmctld)
+    if plan.nodes.replaced or plan.storage.removed or plan.storage.displaced:
         update.note()
-        journal.save_rollout(
-            Rollout(
-                update_id=update.id,
-                revision=target.number,
-                strategy=plan.strategy,
-                fence=update.fence_name("replace"),
-                total=len(waiting),
-                waiting=waiting,
-            )
-        )
+        journal.save_rollout(_rollout(update, target))
+    if update.site.hooks.post_update and not plan.is_empty:
+        old, new = update.attempt.config_before, target.inputs.config if target.inputs else None
+        call = PostUpdate(update_id=update.id, revision=target.number, old=old, new=new)
+        journal.owe_post_update(call)
+    if update.attempt.request.rollback_to is not None:
+        _withdraw_consent(update)
     journal.commit(target.at(utc_now()))
     journal.prune(update.site.retention.revisions)
+
+
+def _rollout(update: Update, target: Committed) -> Rollout:
+    plan, waiting = update.plan, update.notes.outdated
+    if waiting is None:
+        waiting = outdated(update) if plan.nodes.replaced else {}
+    return Rollout(
+        update_id=update.id,
+        revision=target.number,
+        strategy=plan.strategy,
+        fence=update.fence_name("replace") if plan.nodes.replaced else None,
+        total=len(waiting),
+        waiting=waiting,
+        # What was displaced is unmounted already, and only its volume is left to detach.
+        unmounts=(*plan.storage.removed, *(m for m in plan.storage.displaced if m.volume)),
+    )
+
+
+def _withdraw_consent(update: Update) -> None:
+    """No job dies for the sake of a revision that is being rolled back."""
+    for other in filter(None, map(update.journal.rollout, update.journal.rollout_ids())):
+        if other.update_id != update.id and other.strategy is Strategy.TERMINATE:
+            update.journal.save_rollout(other.model_copy(update={"strategy": Strategy.DRAIN}))

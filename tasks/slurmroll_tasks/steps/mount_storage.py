@@ -1,8 +1,8 @@
-"""Mount and persist the file systems that are new."""
+"""Mount, persist and export what is new, after taking down whatever is in its place."""
 
-from functools import partial
+from collections.abc import Iterable
 
-from slurmroll.planner.guards import is_persisted
+from slurmroll import storage
 from slurmroll.revision import Mount
 from slurmroll_tasks import window
 from slurmroll_tasks.update import Update
@@ -10,47 +10,57 @@ from slurmroll_tasks.work import Action, Done, Nothing, Work
 
 
 def mount_storage(update: Update) -> Work:
-    if not (wanted := update.plan.mounts):
+    changes, cluster = update.plan.storage, update.cluster
+    if not changes.added:
         return Nothing("no storage is added")
-    mounts = update.cluster.mounts
-    mounted, fstab = mounts.mounted(), mounts.persisted()
+    # From outside, one file system at a directory looks like another, hence the notes.
+    if changes.displaced and not update.notes.cleared:
+        owed = [
+            _noted(update, mount, act, "taken_down")
+            for mount in changes.displaced
+            for act in storage.to_take_down(cluster, mount)
+        ]
+        return owed or [Action("see the old storage gone", lambda: update.note(cleared=True))]
     owed = [
-        Action(f"mount {mount.source} at {mount.directory}", partial(_mount, update, mount))
-        for mount in wanted
-        if mount.directory not in mounted
+        _noted(update, mount, act, "put_up")
+        for mount in changes.added
+        for act in storage.to_put_up(cluster, mount)
     ]
-    # Only what is seen to mount goes into fstab, where a bad line could hang the next boot.
-    owed = owed or [
-        Action(f"add {mount.directory} to fstab", partial(_persist, update, mount))
-        for mount in wanted
-        if not is_persisted(mount, fstab)
-    ]
-    return owed or Done(f"mounted {', '.join(mount.directory for mount in wanted)}")
+    return owed or Done(f"mounted {', '.join(mount.directory for mount in changes.added)}")
 
 
-def unmount_owed(update: Update) -> list[Action]:
-    """What it takes to reverse this step."""
-    notes, mounts = update.notes, update.cluster.mounts
-    if not (notes.mounted or notes.persisted):
-        return []
-    mounted, fstab = mounts.mounted(), mounts.persisted()
+def mount_reversal(update: Update) -> list[Action]:
+    changes, cluster, notes = update.plan.storage, update.cluster, update.notes
+    if notes.put_up and not notes.put_up_reversed:
+        owed = [
+            Action(act.description, act.run)
+            for mount in _among(changes.added, notes.put_up)
+            for act in storage.to_take_down(cluster, mount)
+            if _key(mount, act) in notes.put_up
+        ]
+        return owed or [
+            Action("see the new storage gone", lambda: update.note(put_up_reversed=True))
+        ]
     return [
-        Action(f"remove {directory} from fstab", partial(mounts.forget, directory))
-        for directory in notes.persisted
-        if directory in fstab
-    ] + [
-        Action(f"unmount {directory}", partial(mounts.unmount, directory))
-        for directory in reversed(notes.mounted)
-        if directory in mounted
+        Action(act.description, act.run)
+        for mount in _among(changes.displaced, notes.taken_down)
+        for act in storage.to_put_up(cluster, mount)
     ]
 
 
-def _mount(update: Update, mount: Mount) -> None:
-    window.check_time(update)  # a mount can take long
-    update.note(mounted=tuple(dict.fromkeys([*update.notes.mounted, mount.directory])))
-    update.cluster.mounts.mount(mount)
+def _noted(update: Update, mount: Mount, act: storage.Act, note: str) -> Action:
+    def run() -> None:
+        window.check_time(update)  # a mount can take long
+        update.note(**{note: tuple(sorted({*getattr(update.notes, note), _key(mount, act)}))})
+        act.run()
+
+    return Action(act.description, run)
 
 
-def _persist(update: Update, mount: Mount) -> None:
-    update.note(persisted=tuple(dict.fromkeys([*update.notes.persisted, mount.directory])))
-    update.cluster.mounts.persist(mount)
+def _key(mount: Mount, act: storage.Act) -> tuple[str, str]:
+    return mount.directory, act.part
+
+
+def _among(mounts: Iterable[Mount], noted: Iterable[tuple[str, str]]) -> list[Mount]:
+    directories = {directory for directory, _ in noted}
+    return [mount for mount in mounts if mount.directory in directories]

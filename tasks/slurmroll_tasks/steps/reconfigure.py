@@ -10,7 +10,8 @@ from slurmroll_tasks.work import Action, Done, Nothing, Work
 
 def reconfigure(update: Update) -> Work:
     if update.plan.reload is Reload.NONE:
-        return Nothing("no file that Slurm reads changes")
+        vacated = fences.lift(update, update.fence_name("vacate")) if update.notes.fenced else []
+        return vacated or Nothing("no file that Slurm reads changes")
     notes = update.notes
     if not notes.verified:
         return [Action("reconfigure, and read the controller back", lambda: _reconfigure(update))]

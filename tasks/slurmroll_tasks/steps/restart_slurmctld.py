@@ -39,3 +39,4 @@ def _restart(update: Update) -> None:
         fences.take_last_look(update)
     fences.keep_states(update, answers=answers)
     controller.restart(update)
+    update.note(restarted=True)

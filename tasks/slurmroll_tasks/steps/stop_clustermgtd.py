@@ -29,22 +29,16 @@ def stop_clustermgtd(update: Update) -> Work:
     if status.state == "stopped" and update.journal.window() is None:
         return Nothing("an administrator has stopped clustermgtd, and it stays stopped")
 
+    if wait := wait_for_room(update):
+        return wait
     now = update.cluster.clock.now()
-    # It writes no heartbeat while the controller is down, so waiting for one would be in vain.
-    can_wait = status.state == "running" and update.plan.controller is not Controller.DOWN
-    heartbeat = update.cluster.fleet.last_heartbeat() if can_wait else None
-    if can_wait and not update.attempt.request.force_window:
-        if reason := _reason_to_wait(update, now - (heartbeat or now)):
-            limit = update.site.timing.window_wait
-            message = f"gave up after {limit:g} s of {reason}; --force-window overrides this"
-            return NotYet(reason, limit, Fault("no_room_in_window", message), gives_way=True)
-    elif heartbeat is not None:
-        heartbeat = None  # overridden: the budget runs from the stop
-
+    # Where it is not waited for, the budget runs from the stop.
+    heartbeat = update.cluster.fleet.last_heartbeat() if _may_wait(update) else None
     budget = update.site.timing.window
     deadline = min(heartbeat or now, now) + budget
     window = Window(
         update_id=update.id,
+        run=update.attempt.run,
         instance=status.instance,
         give_up_at=deadline - budget * _KEPT_FOR_UNDO,
         deadline=deadline,
@@ -57,7 +51,26 @@ def stop_clustermgtd(update: Update) -> Work:
     return [Action(f"stop clustermgtd for at most {deadline - now:.0f} s", stop)]
 
 
-def _reason_to_wait(update: Update, heartbeat_age: float) -> str | None:
+def wait_for_room(update: Update) -> NotYet | None:
+    if not (_may_wait(update) and (reason := _reason_to_wait(update))):
+        return None
+    limit = update.site.timing.window_wait
+    message = f"gave up after {limit:g} s of {reason}; --force-window overrides this"
+    overdue = Fault("no_room_in_window", message)
+    return NotYet(reason, limit, overdue, gives_way=not update.notes.provision_begun)
+
+
+def _may_wait(update: Update) -> bool:
+    service, plan = update.cluster.clustermgtd, update.plan
+    if service is None or not plan.disturbs_slurm or update.attempt.request.force_window:
+        return False
+    # It writes no heartbeat while the controller is down, so waiting for one would be in vain.
+    return plan.controller is not Controller.DOWN and service.status().state == "running"
+
+
+def _reason_to_wait(update: Update) -> str | None:
+    now = update.cluster.clock.now()
+    heartbeat_age = now - (update.cluster.fleet.last_heartbeat() or now)
     if heartbeat_age > update.site.timing.window * (1 - _LEAST_ROOM):
         return f"waiting for clustermgtd's next heartbeat (the last is {heartbeat_age:.0f} s old)"
     nodes = update.plan.nodes

@@ -3,11 +3,12 @@
 It decides from the journal's notes and the cluster, so it needs no record of which steps ran.
 """
 
-from contextlib import suppress
+from collections.abc import Sequence
 
 from slurmroll.cluster import nodes as states
 from slurmroll.cluster.interface import NodeCommand
 from slurmroll.errors import Fault
+from slurmroll.findings import has_errors
 from slurmroll.journal.model import Notes, Write
 from slurmroll.planner import jobs
 from slurmroll.planner.model import Controller, Reload
@@ -15,12 +16,17 @@ from slurmroll.planner.writes import content_of
 from slurmroll.slurm import hostlist
 from slurmroll.updates.names import Outcome
 from slurmroll_tasks import controller, fences
+from slurmroll_tasks.steps.accounting import accounting_reversal
+from slurmroll_tasks.steps.attach_storage import detach_owed
 from slurmroll_tasks.steps.generate_configs import install, uninstalled
-from slurmroll_tasks.steps.mount_storage import unmount_owed
+from slurmroll_tasks.steps.mount_storage import mount_reversal
+from slurmroll_tasks.steps.munge_key import restart_munged
+from slurmroll_tasks.steps.provision import provision_reversal
 from slurmroll_tasks.update import Update, fence_prefix
 from slurmroll_tasks.window import window_of
 from slurmroll_tasks.work import Action, Done, Nothing, Work
 
+_STARTS_TO_BE_SURE = 2
 _PATIENCE_FOR_POWER_DOWN = 35.0  # ParallelCluster's controller looks every 30 s
 
 
@@ -31,14 +37,22 @@ def undo(update: Update) -> Work:
     if notes.settled:
         return Done(notes.undo_blocked or "; ".join(undone(notes)) or "nothing else had changed")
     if notes.undo_blocked:
-        reinstall = [install(update, write.path, write.after) for write in uninstalled(update)]
+        # The old munge key stays if it is back: munged has been restarted on it.
+        missing = [write for write in uninstalled(update) if not write.is_munge_key]
+        reinstall = [install(update, write.path, write.after) for write in missing]
         return reinstall or release(update) or [_settle(update, Outcome.NEEDS_ATTENTION)]
+    # The controller comes before slurmdbd and storage, so that a fault there cannot keep it down.
     return (
-        _protect_new_jobs(update)
-        or _restore_files(update)
+        _restore_munge_key(update)
+        or _protect_controller(update)
+        or _protect_new_jobs(update)
+        or _restore_files(update, update.attempt.writes)
         or _reload(update)
+        or accounting_reversal(update)
+        or mount_reversal(update)
+        or provision_reversal(update)
         or release(update)
-        or unmount_owed(update)
+        or detach_owed(update)
         or [_settle(update, Outcome.RESTORED)]
     )
 
@@ -52,7 +66,10 @@ def undone(notes: Notes) -> tuple[str, ...]:
         "slurmctld runs them, as read back": notes.undo_reloaded,
         "the fences are lifted": notes.fenced,
         "the partitions are open again": notes.closed_partitions,
-        f"{', '.join(notes.mounted)} unmounted": notes.mounted,
+        "munged has the previous key": notes.munge_reversed,
+        "slurmdbd is as it was": notes.slurmdbd_reversed,
+        "the storage is as it was": notes.put_up or notes.taken_down,
+        "the provision hook ran in reverse": notes.provision_reversed,
         f"{notes.powering_down} had been powered down, and boot anew": notes.powering_down,
     }
     return (*(text for text, applies in parts.items() if applies), *notes.remarks)
@@ -61,8 +78,16 @@ def undone(notes: Notes) -> tuple[str, ...]:
 def release(update: Update) -> list[Action]:
     """Give back the nodes and partitions that the update held."""
     notes = update.notes
-    if update.journal.rollout(update.id) and not update.is_committed:
-        return [Action("drop the rollout", lambda: update.journal.remove_rollout(update.id))]
+    journal, committed = update.journal, update.journal.live_number()
+    # An earlier run of this update may have committed, and then these are that run's.
+    if (
+        (call := journal.post_update())
+        and call.update_id == update.id
+        and call.revision > committed
+    ):
+        return [Action("drop the post-update hook", lambda: journal.owe_post_update(None))]
+    if (rollout := journal.rollout(update.id)) and rollout.revision > committed:
+        return [Action("drop the rollout", lambda: journal.remove_rollout(update.id))]
     if not (notes.fenced or notes.closed_partitions or notes.kept_states):
         return []
     kept = notes.undo_blocked
@@ -84,12 +109,12 @@ def _power_up(update: Update, names: list[str]) -> None:
 
 
 def _protect_new_jobs(update: Update) -> list[Action]:
-    """Going back removes what the update added, and a job may have found it already."""
-    losses, notes = jobs.Losses.of_undoing(update.plan), update.notes
-    if not (losses and notes.files_touched) or notes.undo_reloaded:
+    """Going back removes what the old files lack, and a job may have found it already."""
+    losses, notes = jobs.Losses.of_undoing(update.attempt), update.notes
+    if not (losses and notes.files_touched) or notes.undo_reloaded or not _owes_reload(update):
         return []
     if not update.slurm.ping():
-        if notes.undo_probed or uninstalled(update):
+        if notes.undo_probed or any(not write.is_munge_key for write in uninstalled(update)):
             return []
         return [Action("start slurmctld to see its jobs", lambda: _probe(update))]
     live = update.slurm.nodes()
@@ -97,8 +122,7 @@ def _protect_new_jobs(update: Update) -> list[Action]:
     shut = fences.fence(update, update.fence_name("vacate"), present) if present else []
     shut += fences.close(update, losses.partitions, "INACTIVE")
     if at_risk := [job.id for job in update.slurm.jobs() if losses.why_it_dies(job)]:
-        why = f"the new files stay, since going back would kill {jobs.named(at_risk)}"
-        return [Action(why, lambda: update.note(undo_blocked=why))]
+        return [_block(update, f"going back would kill {jobs.named(at_risk)}")]
     cloud = present.intersection(hostlist.expand(update.attempt.cloud_nodes))
     up = [n for n in cloud if not states.is_off(live[n]) and "power_down" not in live[n].flags]
     if shut or not up:
@@ -111,17 +135,57 @@ def _protect_new_jobs(update: Update) -> list[Action]:
     return [Action(f"power down the new nodes {hostlist.fold(up)}", power_down)]
 
 
+def _protect_controller(update: Update) -> list[Action]:
+    """The old files may hold an edit that no controller has ever loaded."""
+    never_live = update.plan.controller is not Controller.CURRENT
+    if not (never_live and update.notes.reload_begun) or uninstalled(update):
+        return []
+    old = {
+        write.path: content_of(write.before) for write in update.attempt.writes if write.for_slurm
+    }
+    if old and update.slurm.ping() and has_errors(update.cluster.rehearse(old).findings):
+        return [_block(update, "slurmctld would not start on the previous ones")]
+    return []
+
+
+def _block(update: Update, reason: str) -> Action:
+    why = f"the new files stay, since {reason}"
+    return Action(why, lambda: update.note(undo_blocked=why))
+
+
 def _probe(update: Update) -> None:
     fences.keep_states(update, answers=False)
     # If it cannot run the new files, only the old ones can bring back a controller at all.
-    with suppress(Fault):
-        controller.restart(update)
+    for _ in range(_STARTS_TO_BE_SURE):
+        try:
+            controller.restart(update)
+            return
+        except Fault as fault:
+            never_ran = update.plan.reload is Reload.RESTART and not update.notes.restarted
+            if never_ran or fault.code == "slurmctld_silent":
+                break
+            if fault.code != "slurmctld_died":
+                raise
     update.note(undo_probed=True)
 
 
-def _restore_files(update: Update) -> list[Action]:
+def _restore_munge_key(update: Update) -> list[Action]:
+    """First of all, since without munged nothing can be asked of Slurm."""
+    notes = update.notes
+    if not (update.plan.changes_munge_key and notes.files_touched) or notes.munge_reversed:
+        return []
+
+    def restart() -> None:
+        restart_munged(update)
+        update.note(munge_reversed=True)
+
+    keys = [write for write in update.attempt.writes if write.is_munge_key]
+    return _restore_files(update, keys) or [Action("restart munged on the previous key", restart)]
+
+
+def _restore_files(update: Update, writes: Sequence[Write]) -> list[Action]:
     owed = []
-    for write in reversed(update.attempt.writes if update.notes.files_touched else ()):
+    for write in reversed(writes if update.notes.files_touched else ()):
         found = update.head.read(write.path)
         if found != content_of(write.before):
             if found is not None and found != content_of(write.after):
@@ -139,16 +203,17 @@ def _rescue(update: Update, write: Write, content: str) -> Action:
     return Action(f"save the edit made to {write.path} meanwhile", run)
 
 
-def _reload(update: Update) -> list[Action]:
+def _owes_reload(update: Update) -> bool:
+    """Without our doing, a reboot or an administrator may have loaded the new files."""
     notes, plan = update.notes, update.plan
-    if notes.undo_reloaded or plan.reload is Reload.NONE:
+    could_be_loaded = notes.files_touched and plan.controller is Controller.CURRENT
+    return plan.reload is not Reload.NONE and (notes.reload_begun or could_be_loaded)
+
+
+def _reload(update: Update) -> list[Action]:
+    if update.notes.undo_reloaded or not _owes_reload(update):
         return []
-    # Without our doing, a reboot or an administrator may have loaded the new files.
-    if not notes.reload_begun and (
-        not notes.files_touched
-        or plan.controller is not Controller.CURRENT
-        or controller.runs_files_on_disk(update)
-    ):
+    if not update.notes.reload_begun and controller.runs_files_on_disk(update):
         return []
     return [Action("reload the previous configuration", lambda: _reload_previous(update))]
 

@@ -26,26 +26,40 @@ def vacate(update: Update) -> Work:
     live = update.slurm.nodes()
     name = update.fence_name("vacate")
     # Jobs are read after the fence is seen to stand, so none can start unseen.
+    # And a partition closes only after that, since clustermgtd ends an inactive one's machines.
     shut = fences.fence(update, name, losses.nodes)
-    shut += fences.close(update, losses.partitions, "INACTIVE")
+    shut = shut or fences.close(update, losses.partitions, "INACTIVE")
     hits = fences.hits_now(update)
     if blockers := jobs.in_the_way(hits):
         if not update.attempt.request.wait_for_jobs:
             raise Refused.because([jobs.refusal(blockers)])
-        return _wait_for(update, losses, blockers)
+        return _wait_for(update, blockers)
+    if update.notes.parked:  # the last job ended just as the update was leaving the queue
+        return [Action("stay in the queue", lambda: update.note(parked=False))]
     return shut or _empty(update, losses, live, hits)
 
 
-def _wait_for(update: Update, losses: jobs.Losses, blockers: Sequence[JobHit]) -> Work:
-    ids = [hit.id for hit in blockers]
+def waiting_measures(update: Update, blockers: Sequence[JobHit]) -> list[Action]:
+    """What is owed so that the jobs in the way run out, and no more join them."""
+    losses = jobs.Losses.of(update.plan)
     pending = {hit.id for hit in blockers if hit.state == "PENDING"}
     # Queued jobs must get their turn, or the wait for them would never end.
-    needed = _nodes_for(update, [job for job in update.slurm.jobs() if job.id in pending])
-    owed = fences.fence(update, update.fence_name("vacate"), losses.nodes - needed)
-    owed += fences.close(update, losses.partitions, "DRAIN")
+    queued = [job for job in update.slurm.jobs() if job.id in pending] if pending else []
+    owed = fences.fence(
+        update, update.fence_name("vacate"), losses.nodes - _nodes_for(update, queued)
+    )
+    return owed + fences.close(update, losses.partitions, "DRAIN")
+
+
+def waiting_for(blockers: Sequence[JobHit]) -> str:
+    return f"waiting for {jobs.named([hit.id for hit in blockers])} to end"
+
+
+def _wait_for(update: Update, blockers: Sequence[JobHit]) -> Work:
+    owed = waiting_measures(update, blockers)
     if not (owed or update.notes.parked):
         owed.append(Action("leave the queue", lambda: update.note(parked=True)))
-    return owed or StepAside(f"waiting for {jobs.named(ids)} to end")
+    return owed or StepAside(waiting_for(blockers))
 
 
 def _nodes_for(update: Update, pending: Sequence[Job]) -> set[str]:

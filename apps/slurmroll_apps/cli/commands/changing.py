@@ -113,13 +113,19 @@ def plan(
 @click.command()
 @click.argument("config", required=False)
 @options.cluster
+@options.flag("--from-head-node", "Send the files that ParallelCluster left on this head node.")
 @click.option("--from", "earlier", metavar="ID", help="Send that update's request again.")
 @_config_options
 @_consent_options
 @_queueing_options
 @_followed
 def submit(
-    target: Target, config: str | None, cluster: str | None, earlier: str | None, **fields: Any
+    target: Target,
+    config: str | None,
+    cluster: str | None,
+    from_head_node: bool,
+    earlier: str | None,
+    **fields: Any,
 ) -> str:
     """Queue the configuration that a cluster should have.
 
@@ -127,12 +133,25 @@ def submit(
     """
     # A flag that is not given leaves the earlier request's as it was.
     given = {name: value for name, value in fields.items() if value is not False}
-    if config is not None and earlier is None:
-        document = read_config(config)
-        return target.client.submit(document, cluster=target.named_cluster(cluster), **given).id
-    if config is None and earlier is not None:
+    if (config is not None) + (earlier is not None) + from_head_node != 1:
+        raise click.UsageError("give one of CONFIG, --from ID and --from-head-node")
+    if earlier is not None:
         return target.client.send(target.client.request_from(earlier, cluster=cluster, **given)).id
-    raise click.UsageError("give either CONFIG or --from ID")
+    given = {name: value for name, value in given.items() if value is not None}
+    files = {"config": read_config(config)} if config is not None else _left_on_head_node(target)
+    return target.client.submit(cluster=target.named_cluster(cluster), **files | given).id
+
+
+def _left_on_head_node(target: Target) -> dict[str, Any]:
+    from slurmroll import dialects
+    from slurmroll.cluster.files import LocalFiles
+
+    def read(path: str) -> str | None:
+        state = LocalFiles().read(path)
+        return state.content if state else None
+
+    # They are there because CloudFormation has made the resources.
+    return {**dialects.head_node_submission(target.required_site(), read), "provisioned": True}
 
 
 @click.command()

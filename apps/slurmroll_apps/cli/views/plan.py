@@ -32,12 +32,12 @@ def plan_json(plan: Plan) -> Json:
 
 def plan_lines(plan: Plan) -> list[Line]:
     new = f" to {plan.revision}" if plan.revision != plan.base_revision else ""
-    mounts = (Line(f"{m.source} on {m.directory} ({m.fstype}, {m.options})") for m in plan.mounts)
     return [
         Line(f"Plan for {plan.cluster}, from revision {plan.base_revision}{new}", "bold"),
         *section("Changes", map(Line, plan.changes)),
         *section("Files", _file_lines(plan.files)),
-        *section("Mounts", mounts),
+        *section("Storage", _storage_lines(plan)),
+        *section("Cloud resources, by the provision hook", map(Line, plan.provisions)),
         *section("Nodes and partitions", _node_lines(plan)),
         *section("Jobs", _job_lines(plan.jobs)),
         *section("Controller", _controller_lines(plan)),
@@ -82,12 +82,26 @@ def _diff_lines(diff: str) -> list[Line]:
     return indented(Line(line.text, _DIFF_TONES.get(line.text[:1], "")) for line in lines)
 
 
+def _storage_lines(plan: Plan) -> Iterator[Line]:
+    verbs = {
+        "unmount first": plan.storage.displaced,
+        "mount": plan.storage.added,
+        "unmount after its nodes": plan.storage.removed,
+    }
+    return table(
+        ((verb, mount.directory, f"{mount.source} ({mount.fstype}, {mount.options})"), "")
+        for verb, mounts in verbs.items()
+        for mount in mounts
+    )
+
+
 def _node_lines(plan: Plan) -> Iterator[Line]:
     nodes, partitions = plan.nodes, plan.partitions
     rows = {
         "added": nodes.added,
         "removed": nodes.removed,
         "reshaped": nodes.reshaped,
+        "emptied first": nodes.emptied,
         f"replaced ({plan.strategy})": nodes.replaced,
         "partitions added": ", ".join(partitions.added),
         "partitions removed": ", ".join(partitions.removed),

@@ -83,6 +83,8 @@ def rollout_lines(rollout: Json | None) -> Iterator[Line]:
         yield Line(f"free of jobs, yet not replaced: {rollout['stuck']}", "yellow")
     for nodes, reason in rollout["left_alone"].items():
         yield Line(f"left alone, since someone else drained them: {nodes} ({reason})", "yellow")
+    for directory, obstacle in rollout["unmounts"].items():
+        yield Line(f"still to unmount {directory}: {obstacle}")
 
 
 def _origin(status: Json) -> Iterator[Line]:

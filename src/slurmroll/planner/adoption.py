@@ -1,0 +1,123 @@
+"""Taking over the files on disk: at first, and again after `pcluster update-cluster` has run."""
+
+from slurmroll import dialects
+from slurmroll.errors import Refused
+from slurmroll.findings import Finding
+from slurmroll.head_node import HeadNode
+from slurmroll.journal.model import Committed
+from slurmroll.planner import files
+from slurmroll.revision import Document, Inputs, Revision, Strategy
+from slurmroll.updates.status import HistoryEntry, utc_now
+
+_CHANGES_NAMED = 20
+
+
+def adopted_inputs(head: HeadNode) -> Inputs | None:
+    """The configuration behind the files on disk.
+
+    ParallelCluster downloads the next one before it applies it, so that may be the previous copy.
+    """
+    latest = dialects.adopt(head.site, head.read)
+    if latest is None or not (mismatches := _mismatches(head, latest)):
+        return latest
+    previous = dialects.adopt(head.site, head.read, previous=True)
+    return previous if previous and _mismatches(head, previous) < mismatches else latest
+
+
+def revision_zero(head: HeadNode, adopted: Inputs | None, target: Revision) -> Committed:
+    expected = _rendered(head, adopted)
+    wanted = {file.path: file for file in target.files}
+    # An include file that was downloaded is known only by its copy on disk.
+    known = {
+        file.path: file
+        for file in (expected.files if expected else ())
+        if not file.create_only or wanted.get(file.path, file).create_only or file.owned_keys
+    }
+    found, fingerprints = [], {}
+    for path, file in (wanted | known).items():
+        if (content := head.read(path)) is None:
+            continue
+        found.append(file.model_copy(update={"content": files.without_secrets(file, content)}))
+        # Where the old configuration is known, so is what someone has since changed by hand.
+        edited = path in known and not files.says(file, content)
+        ours = files.wanted_content(file, content) if edited else content
+        fingerprints[path] = files.fingerprint(file, ours)
+    # With nothing to say otherwise, the secrets and nodes in place are taken for the target's.
+    assumed = expected or target.model_copy(update={"mounts": ()})
+    return Committed(
+        entry=HistoryEntry(
+            revision=0, update_id=None, source="the files on disk", committed_at=utc_now()
+        ),
+        inputs=adopted,
+        revision=assumed.model_copy(update={"files": tuple(found), "origins": (), "findings": ()}),
+        fingerprints=fingerprints,
+        head_node_config=head_node_config(head),
+    )
+
+
+def head_node_config(head: HeadNode) -> Document | None:
+    latest = dialects.adopt(head.site, head.read)
+    return latest.config if latest else None
+
+
+def after_outside_update(head: HeadNode, live: Committed) -> tuple[Committed, Finding] | None:
+    """If ParallelCluster has written its configuration over the live revision: the new base."""
+    outside = dialects.adopt(head.site, head.read)
+    if outside is None or outside.config == live.head_node_config:
+        return None
+    theirs = _rendered(head, outside)
+    if theirs is None or not _overwrote(head, live, theirs):
+        return None
+    reverted = _changes(head, live.inputs, outside)
+    if live.inputs and live.head_node_config:
+        known_to_it = live.inputs.model_copy(update={"config": live.head_node_config})
+        ours = {_subject(line) for line in _changes(head, live.inputs, known_to_it)}
+        reverted = [line for line in reverted if _subject(line) in ours]
+    listed = "; ".join(reverted[:_CHANGES_NAMED]) + "; and more" * (len(reverted) > _CHANGES_NAMED)
+    finding = Finding(
+        level="warning",
+        code="outside_update",
+        file=outside.config.name,
+        message=f"pcluster update-cluster has run since revision {live.number}, and reverted "
+        + (f"this: {files.masked(listed)}" if reverted else "nothing of it"),
+    )
+    # The fingerprints stay ours, so that overwriting what it wrote takes consent.
+    revision = theirs.model_copy(update={"files": live.revision.files})
+    return live.model_copy(update={"inputs": outside, "revision": revision}), finding
+
+
+def _overwrote(head: HeadNode, live: Committed, theirs: Revision) -> bool:
+    """Its recipe leaves the files alone when, by its own last copy, scheduling has not changed."""
+    generated = {file.path: file for file in theirs.files}
+    for file in live.revision.files:
+        content = head.read(file.path)
+        if content is not None and file.path in generated:
+            rewritten = files.fingerprint(file, content) != live.fingerprints.get(file.path)
+            if rewritten and files.says(generated[file.path], content):
+                return True
+    return False
+
+
+def _changes(head: HeadNode, old: Inputs | None, new: Inputs) -> list[str]:
+    try:
+        return list(dialects.transition(old, new, head.site, strategy=Strategy.DRAIN).changes)
+    except Refused:
+        return []
+
+
+def _subject(change: str) -> str:
+    return change.partition(" ")[0]
+
+
+def _rendered(head: HeadNode, inputs: Inputs | None) -> Revision | None:
+    try:
+        return dialects.render(inputs, head.site) if inputs else None
+    except Refused:
+        return None
+
+
+def _mismatches(head: HeadNode, inputs: Inputs) -> float:
+    if (revision := _rendered(head, inputs)) is None:
+        return float("inf")
+    contents = ((file, head.read(file.path)) for file in revision.files)
+    return sum(content is None or not files.says(file, content) for file, content in contents)

@@ -1,0 +1,154 @@
+"""The part of a plan that concerns slurmctld: the reload, the nodes and the rehearsal."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from slurmroll.errors import PassingFault, Refused
+from slurmroll.findings import Finding, has_errors
+from slurmroll.head_node import HeadNode
+from slurmroll.planner import guards
+from slurmroll.planner.effects import Effects, effects_of, reload_for
+from slurmroll.planner.model import Controller, NodeChanges, PartitionChanges, Reload
+from slurmroll.slurm import conf, hostlist
+from slurmroll.slurm.conf import SlurmConf
+
+
+@dataclass(frozen=True)
+class Demands:
+    """What the rest of the plan asks of the controller."""
+
+    contents: Mapping[str, str | None]  # of the files that change
+    replaced_partitions: Collection[str]
+    empties_nodes: bool
+    unverified: bool  # an update that could not be undone left files that were never read back
+    restart_reason: str | None
+    baseline_known: bool
+    kill_jobs: bool
+
+
+@dataclass
+class ControllerPlan:
+    """Fields for the plan and for its attempt."""
+
+    for_plan: dict[str, Any] = field(default_factory=dict)
+    for_attempt: dict[str, Any] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+
+
+def plan_controller(head: HeadNode, demands: Demands) -> ControllerPlan:
+    result = ControllerPlan()
+    controller, version, instance = _observe(head)
+    result.for_plan["controller"], result.for_attempt["controller_instance"] = controller, instance
+    contents, top = demands.contents, str(head.site.slurm.conf)
+    owed = demands.unverified or demands.restart_reason or controller is not Controller.CURRENT
+    reloads = contents or owed
+    if not (reloads or demands.replaced_partitions or demands.empties_nodes):
+        return result
+    try:
+        after = conf.load(top, lambda path: contents[path] if path in contents else head.read(path))
+    except Refused as error:
+        result.findings += error.findings
+        return result
+    try:
+        before = conf.load(top, head.read)
+    except Refused:
+        before = None  # a broken file on disk must not stand in the way of its correction
+    effects = Effects()
+    if reloads:
+        effects = _judge(head, demands, controller, before, after, result)
+        reload, reason = reload_for(effects, after, controller, version)
+        if demands.restart_reason and reload is not Reload.RESTART:
+            reload, reason = Reload.RESTART, demands.restart_reason
+        rehearsal = _rehearse(head, contents, result)
+        result.for_plan |= {"reload": reload, "reload_reason": reason, "rehearsal": rehearsal}
+    _describe(demands, effects, before, after, result)
+    return result
+
+
+def _observe(head: HeadNode) -> tuple[Controller, tuple[int, int], str]:
+    slurm, service = head.cluster.slurm, head.cluster.slurmctld.status()
+    if service.state == "running":
+        live = slurm.live_config()
+        state = Controller.CURRENT if live.matches_disk else Controller.STALE
+        return state, live.version, service.instance
+    if service.state == "stopping":
+        raise PassingFault("controller_stopping", "slurmctld is being stopped")
+    if slurm.ping():
+        manager = head.site.services.slurmctld.manager
+        raise Refused(
+            "controller_unmanaged",
+            f"slurmctld answers, yet {manager} says that it is {service.state}; "
+            "see: slurmroll doctor",
+        )
+    return Controller.DOWN, slurm.installed_version(), service.instance
+
+
+def _judge(
+    head: HeadNode,
+    demands: Demands,
+    controller: Controller,
+    before: SlurmConf | None,
+    after: SlurmConf,
+    result: ControllerPlan,
+) -> Effects:
+    slurm = None if controller is Controller.DOWN else head.cluster.slurm
+    live_nodes = head.cluster.slurm.nodes() if controller is Controller.STALE else None
+    effects = effects_of(before, after, live_nodes, slurm.partitions() if slurm else {})
+    result.findings += guards.of_settings(effects, after, slurm)
+    if slurm:
+        result.findings += guards.of_reservations(effects, slurm)
+    elif not demands.kill_jobs:
+        result.findings += guards.of_unseen_jobs(effects, empties_nodes=demands.empties_nodes)
+    if not demands.baseline_known:
+        result.findings += guards.of_unknown_baseline(effects, before)
+    return effects
+
+
+def _rehearse(head: HeadNode, contents: Mapping[str, str | None], result: ControllerPlan) -> str:
+    if not head.site.rehearsal:
+        return "off"
+    rehearsal = head.cluster.rehearse(contents)
+    result.findings += rehearsal.findings
+    if has_errors(rehearsal.findings):
+        return "failed"
+    return "passed" if rehearsal.complete else "partial"
+
+
+def _describe(
+    demands: Demands,
+    effects: Effects,
+    before: SlurmConf | None,
+    after: SlurmConf,
+    result: ControllerPlan,
+) -> None:
+    specs = {**after.nodes, **(before.nodes if before else {})}
+    staying = after.nodes.keys() - effects.added - effects.reshaped if demands.empties_nodes else ()
+    emptied = {name for name in staying if specs[name].is_cloud}
+    replaced = emptied | effects.reshaped
+    for name in demands.replaced_partitions:
+        replaced.update(after.partitions[name].nodes if name in after.partitions else ())
+    result.for_plan["nodes"] = NodeChanges(
+        added=hostlist.fold(effects.added),
+        removed=hostlist.fold(effects.removed),
+        reshaped=hostlist.fold(effects.reshaped),
+        emptied=hostlist.fold(emptied),
+        replaced=hostlist.fold(replaced - effects.added),
+    )
+    result.for_plan["partitions"] = PartitionChanges(
+        added=tuple(sorted(effects.partitions_added)),
+        removed=tuple(sorted(effects.partitions_removed)),
+    )
+    new_to_files = after.nodes.keys() - (before or after).nodes.keys()
+    touched = new_to_files | effects.removed | effects.reshaped | emptied
+    states = {name: spec.state for name, spec in (before or after).partitions.items()}
+    result.for_attempt |= {
+        "changed_settings": tuple(sorted(effects.settings)),
+        "cloud_nodes": hostlist.fold(n for n in touched if n in specs and specs[n].is_cloud),
+        "nodes_not_in_old_files": hostlist.fold(new_to_files),
+        "partitions_not_in_old_files": tuple(sorted(after.partitions.keys() - states.keys())),
+        "file_states": states,
+        "restated_partitions": tuple(
+            name for name, spec in after.partitions.items() if states.get(name) != spec.state
+        ),
+    }

@@ -1,0 +1,84 @@
+"""The database password and the munge key. They are fetched here, and go no further than the
+journal and the files that need them."""
+
+import base64
+import binascii
+import secrets
+from dataclasses import dataclass, field, replace
+
+from slurmroll import aws
+from slurmroll.cluster import nodes as states
+from slurmroll.cluster.interface import FileState
+from slurmroll.errors import Fault, Refused
+from slurmroll.findings import Finding
+from slurmroll.head_node import HeadNode
+from slurmroll.journal.model import Write
+from slurmroll.planner import files
+from slurmroll.revision import Database, Revision
+from slurmroll.slurm import hostlist
+
+_MUNGE_KEY_BYTES = range(32, 1025)
+
+
+@dataclass(frozen=True)
+class Password:
+    value: str | None = field(repr=False)  # None: the one on disk stays
+    findings: tuple[Finding, ...] = ()
+
+
+def database_password(head: HeadNode, base: Revision, database: Database) -> Password:
+    try:
+        return Password(aws.secret(head.site, database.password_secret))
+    except Fault as fault:
+        # An outage of Secrets Manager must not block an update that has nothing to do with it.
+        if database != base.database or not files.has_password(head.read(database.password_file)):
+            raise
+        message = f"the database password on disk stays, unchecked: {fault}"
+        return Password(None, (Finding(level="warning", code="password_kept", message=message),))
+
+
+def munge_key_writes(head: HeadNode, base: Revision, target: Revision) -> list[Write]:
+    """Only for another secret: a running node keeps the key that it booted with."""
+    strays = any(attempt.plan.changes_munge_key for attempt in head.journal.leftovers())
+    if target.munge_key_secret == base.munge_key_secret and not strays:
+        return []
+    content = _munge_key(head, target.munge_key_secret).decode(errors="surrogateescape")
+    read, shared = head.cluster.files.read, head.site.parallelcluster.shared_dir
+    key_file = str(head.site.munge.key_file)
+    if (present := read(key_file)) is None:
+        raise Refused(
+            "no_munge_key", f"{key_file} does not exist: set munge.key_file in the site file"
+        )
+    # Compute and login nodes copy theirs from these as they boot.
+    copy, login_copy = (f"{shared}{suffix}/.munge/.munge.key" for suffix in ("", "_login_nodes"))
+    paths = [key_file, copy, *([login_copy] if read(login_copy) else [])]
+    return [
+        Write(
+            path=path, before=before, after=_private(before or present, content), is_munge_key=True
+        )
+        for path in paths
+        if (before := read(path)) is None or before.content != content
+    ]
+
+
+def objections_to_munge_key(head: HeadNode) -> list[Finding]:
+    up = [name for name, node in head.cluster.slurm.nodes().items() if not states.is_off(node)]
+    message = f"a new munge key would cut off {hostlist.fold(up)}: first stop the compute fleet"
+    return [Finding(code="nodes_hold_munge_key", message=message)] if up else []
+
+
+def _munge_key(head: HeadNode, secret: str | None) -> bytes:
+    if secret is None:
+        return secrets.token_bytes(128)
+    try:
+        key = base64.b64decode("".join(aws.secret(head.site, secret).split()), validate=True)
+    except (binascii.Error, ValueError):
+        raise Refused("bad_munge_key", f"the secret {secret} is not base64") from None
+    if len(key) not in _MUNGE_KEY_BYTES:
+        message = f"the secret {secret} decodes to {len(key)} bytes, and a key has 32 to 1024"
+        raise Refused("bad_munge_key", message)
+    return key
+
+
+def _private(like: FileState, content: str) -> FileState:
+    return replace(like, content=content, mode=like.mode & 0o600)

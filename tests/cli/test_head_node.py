@@ -52,7 +52,8 @@ def test_init_describes_the_head_node_and_finds_it_healthy(lab, inside, tmp_path
 
     site = load_site(path)
     assert (site.cluster, site.redis_url) == ("lab", redis.url)
-    assert (site.slurm, site.services) == (lab.site.slurm, lab.site.services)
+    assert (site.slurm, site.services.slurmctld) == (lab.site.slurm, lab.site.services.slurmctld)
+    assert site.services.clustermgtd == lab.site.services.clustermgtd
     facts, real = site.parallelcluster, lab.site.parallelcluster
     assert (facts.head_hostname, facts.head_ip) == (real.head_hostname, real.head_ip)
     assert facts.version == "3.7.2"

@@ -154,3 +154,18 @@ def test_a_secret_that_is_no_munge_key_is_refused_without_being_shown(stopped, m
     status = stopped.apply(cluster_config(MungeKeySecretArn=moto.secret(value)), provisioned=True)
 
     assert status.error.code == "bad_munge_key" and value not in everything_in(stopped.redis)
+
+
+def test_a_newer_controller_follows_a_change_of_database_its_undo_and_its_rollback(
+    make_engine, secret
+):
+    engine = make_engine(accounted(secret), simulator={"slurm_version": "24.11"})
+    other = accounted(secret, DatabaseName="other")
+    engine.sim.faults.fail("slurm.reconfigure", passing=False)
+
+    failed = engine.apply(other)
+
+    assert ended(failed) == ("failed", "restored"), failed.error
+    assert engine.finish(engine.client.retry(failed.id)).state == "succeeded"
+    assert engine.finish(engine.client.rollback("lab")).state == "succeeded"
+    assert engine.sim.slurm.ping() and not engine.sim.accounting.unregistered()

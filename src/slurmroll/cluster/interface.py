@@ -242,7 +242,7 @@ class Accounting(Protocol):
         """What slurmdbd lacks of the cluster, its default account and its administrators."""
 
     def register(self) -> None:
-        """Add those, and touch nothing that is there.
+        """Add those and read them back, touching nothing that is there.
 
         It also lets slurmctld take this database's cluster id at its next start, without which
         24.11 exits. So call it after any change of database, even if nothing is unregistered.

@@ -69,6 +69,7 @@ class Attempt(Frozen):
     writes: tuple[Write, ...] = ()  # in the order in which they are made
     provisioning: Provisioning | None = None
     config_before: Document | None = None
+    had_accounting: bool = False
     slurmdbd_before: ServiceStatus | None = None
     controller_instance: str = ""
     changed_settings: tuple[str, ...] = ()
@@ -103,8 +104,9 @@ class Notes(Frozen):
     outdated: dict[str, OutdatedNode] | None = None
     files_touched: bool = False
     munge_restarted: bool = False
-    slurmdbd_touched: bool = False
+    accounting_touched: bool = False
     slurmdbd_changed: bool = False
+    registered: bool = False
     # Partition states that someone set by hand and a reload would revert. None: not looked at.
     kept_states: dict[str, str] | None = None
     restarted: bool = False
@@ -116,7 +118,8 @@ class Notes(Frozen):
     undo_blocked: str = ""  # why the new files stay
     undo_reloaded: bool = False
     munge_reversed: bool = False
-    slurmdbd_reversed: bool = False
+    accounting_reversal_tried: bool = False
+    accounting_reversed: bool = False
     put_up_reversed: bool = False
     provision_reversed: bool = False
     powered_up: bool = False

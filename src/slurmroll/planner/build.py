@@ -10,10 +10,10 @@ from slurmroll.planner import adoption, jobs, secrets, storage
 from slurmroll.planner.baseline import Ends, ends_of
 from slurmroll.planner.controller import Demands, plan_controller
 from slurmroll.planner.files import masked
-from slurmroll.planner.model import Controller, JobHit, Plan
+from slurmroll.planner.model import Controller, JobHit, Plan, StorageChanges
 from slurmroll.planner.origins import at_their_origin
 from slurmroll.planner.writes import Circumstances, plan_writes
-from slurmroll.revision import Inputs
+from slurmroll.revision import Inputs, Revision
 from slurmroll.updates.request import Request
 from slurmroll.updates.status import HistoryEntry, utc_now
 
@@ -52,8 +52,12 @@ class _Planner:
         head, ends = self._head, self._ends
         mounts = storage.plan_storage(head, self._old, self._new)
         self._findings += storage.objections(head, mounts)
-        slurmdbd = self._plan_accounting()
-        other_database = slurmdbd == "start" and self._old.database != self._new.database
+        if mounts != StorageChanges() and not self._request.provisioned:
+            message = "nodes mount what their launch templates list, so those must change too"
+            self._findings.append(
+                Finding(level="info", code="nodes_mount_at_boot", message=message)
+            )
+        slurmdbd, registers = self._plan_accounting(), self._registers()
         controller = plan_controller(
             head,
             Demands(
@@ -61,7 +65,7 @@ class _Planner:
                 replaced_partitions=ends.transition.replaced_partitions,
                 empties_nodes=bool(mounts.displaced),
                 unverified=any(left.plan.disturbs_slurm for left in head.journal.leftovers()),
-                restart_reason="it must register with the database" if other_database else None,
+                restart_reason="it must register with the database" if registers else None,
                 baseline_known=ends.transition.baseline_known,
                 kill_jobs=self._request.kill_jobs,
             ),
@@ -79,6 +83,7 @@ class _Planner:
             files=tuple(self._files.changes),
             storage=mounts,
             slurmdbd=slurmdbd,
+            registers=registers,
             changes_munge_key=changes_munge_key,
             **controller.for_plan,
         )
@@ -95,6 +100,7 @@ class _Planner:
             static_before=self._old.static_nodes,
             provisioning=provisioning,
             config_before=ends.base.inputs.config if ends.base.inputs else None,
+            had_accounting=_database_of(self._old) is not None,
             slurmdbd_before=head.cluster.slurmdbd.status() if slurmdbd else None,
             **controller.for_attempt,
         )
@@ -117,6 +123,12 @@ class _Planner:
         except Fault as fault:
             self._findings.append(Finding(code=fault.code, message=fault.message))
         return None if not differs else "start" if new.database else "stop"
+
+    def _registers(self) -> bool:
+        """Whether the controller meets another database than the one that it knows."""
+        strays = any(attempt.plan.registers for attempt in self._head.journal.leftovers())
+        database = _database_of(self._new)
+        return database is not None and (strays or database != _database_of(self._old))
 
     def _plan_munge_key(self, controller: Controller) -> bool:
         writes = secrets.munge_key_writes(self._head, self._old, self._new)
@@ -180,6 +192,11 @@ class _Planner:
             fingerprints=self._files.fingerprints,
             head_node_config=adoption.head_node_config(self._head),
         )
+
+
+def _database_of(revision: Revision) -> object:
+    own = revision.database
+    return (own.host, own.port, own.name) if own else revision.external_slurmdbd
 
 
 def _side_texts(inputs: Inputs | None) -> list[str | None]:

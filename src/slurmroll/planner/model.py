@@ -78,6 +78,7 @@ class Plan(Frozen):
     files: tuple[FileChange, ...] = ()
     storage: StorageChanges = Field(default_factory=StorageChanges)
     slurmdbd: Literal["start", "stop"] | None = None
+    registers: bool = False  # with an accounting database that is new to the cluster
     changes_munge_key: bool = False
     nodes: NodeChanges = Field(default_factory=NodeChanges)
     partitions: PartitionChanges = Field(default_factory=PartitionChanges)
@@ -108,7 +109,7 @@ class Plan(Frozen):
             Step.ATTACH_STORAGE: self.storage.added,
             Step.PROVISION: self.provisions,
             Step.MUNGE_KEY: self.changes_munge_key,
-            Step.ACCOUNTING: self.slurmdbd,
+            Step.ACCOUNTING: self.slurmdbd or self.registers,
         }
         return [step for step in FORWARD if needed.get(step, True)]
 

@@ -41,14 +41,15 @@ def undo(update: Update) -> Work:
         missing = [write for write in uninstalled(update) if not write.is_munge_key]
         reinstall = [install(update, write.path, write.after) for write in missing]
         return reinstall or release(update) or [_settle(update, Outcome.NEEDS_ATTENTION)]
-    # The controller comes before slurmdbd and storage, so that a fault there cannot keep it down.
+    # No fault of slurmdbd, the storage or the cloud may keep the controller down.
     return (
         _restore_munge_key(update)
         or _protect_controller(update)
         or _protect_new_jobs(update)
         or _restore_files(update, update.attempt.writes)
+        or accounting_reversal(update, insist=False)
         or _reload(update)
-        or accounting_reversal(update)
+        or accounting_reversal(update, insist=True)
         or mount_reversal(update)
         or provision_reversal(update)
         or release(update)
@@ -67,7 +68,7 @@ def undone(notes: Notes) -> tuple[str, ...]:
         "the fences are lifted": notes.fenced,
         "the partitions are open again": notes.closed_partitions,
         "munged has the previous key": notes.munge_reversed,
-        "slurmdbd is as it was": notes.slurmdbd_reversed,
+        "accounting is as it was": notes.accounting_reversed,
         "the storage is as it was": notes.put_up or notes.taken_down,
         "the provision hook ran in reverse": notes.provision_reversed,
         f"{notes.powering_down} had been powered down, and boot anew": notes.powering_down,
@@ -222,7 +223,12 @@ def _reload_previous(update: Update) -> None:
     answers = update.slurm.ping()
     fences.keep_states(update, answers=answers)
     needs_restart = update.plan.reload is Reload.RESTART
-    if not answers or (needs_restart and not controller.runs_files_on_disk(update)):
+    # Another database does not show in slurm.conf.
+    if (
+        not answers
+        or update.plan.registers
+        or (needs_restart and not controller.runs_files_on_disk(update))
+    ):
         controller.restart(update)
     try:
         controller.reconfigure(update)

@@ -119,9 +119,6 @@ def _judge(
     if reason := reach.why_no_effect(change, release):
         yield "not_applied", reason, "warning"
     yield from storage.remarks(change)
-    if changes_mounts(change) and not provisioned:
-        message = "nodes mount what their launch templates list, so those must be updated too"
-        yield "launch_templates_list_mounts", message, "info"
 
 
 def _cloud_resources(changes: list[Change], storage: StorageChanges) -> Iterator[str]:

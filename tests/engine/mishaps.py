@@ -8,7 +8,7 @@ def fail_the_reconfigure(engine, config=GROWN, **options):
     return engine.apply(config, **options)
 
 
-def block_the_undo(engine):
+def block_the_undo(engine, config=TWO_QUEUES, **options):
     """A job finds the new queue just before the update fails."""
     arrived = []
 
@@ -17,4 +17,4 @@ def block_the_undo(engine):
             arrived.append(engine.sim.submit_job("extra"))
 
     engine.sim.set_hook(arrive)
-    return fail_the_reconfigure(engine, TWO_QUEUES, provisioned=True), arrived[0]
+    return fail_the_reconfigure(engine, config, provisioned=True, **options), arrived[0]

@@ -15,15 +15,19 @@ def assert_healthy(engine, *, may_lose=(), fleet_runs=True):
     assert not (journal.attempt_ids() or journal.window() or journal.rollout_ids())
 
 
-def everything_in(redis):
-    """Every key and value, as one text."""
+def contents_of(redis):
+    """Each key's type and value."""
     readers = {
         "string": redis.get,
         "hash": redis.hgetall,
         "list": lambda key: redis.lrange(key, 0, -1),
-        "set": redis.smembers,
-        "zset": lambda key: redis.zrange(key, 0, -1),
+        "set": lambda key: sorted(redis.smembers(key)),
+        "zset": lambda key: redis.zrange(key, 0, -1, withscores=True),
         "stream": redis.xrange,
-        "none": str,
     }
-    return repr({key: readers[redis.type(key)](key) for key in redis.scan_iter()})
+    kinds = {key: redis.type(key) for key in redis.scan_iter()}
+    return {key: (kind, readers[kind](key)) for key, kind in kinds.items() if kind != "none"}
+
+
+def everything_in(redis):
+    return repr(contents_of(redis))

@@ -40,6 +40,10 @@ def is_in_fstab(cluster: Cluster, mount: Mount) -> bool:
     return entry.source in (usable and usable.source, cluster.volumes.device(mount.volume))
 
 
+def is_up(cluster: Cluster, mount: Mount) -> bool:
+    return is_in_fstab(cluster, mount) and not to_put_up(cluster, mount)
+
+
 def to_put_up(cluster: Cluster, mount: Mount) -> list[Act]:
     """In order: only what is seen to mount goes into fstab, where it could hang the next boot."""
     mounts, directory = cluster.mounts, mount.directory

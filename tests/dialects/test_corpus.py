@@ -8,14 +8,18 @@ from pathlib import Path
 import pytest
 
 from slurmroll import dialects
+from slurmroll.client import build_request
 from slurmroll.dialects.parallelcluster.daemon_files import daemon_files
 from slurmroll.dialects.parallelcluster.instances import read_catalog
 from slurmroll.dialects.parallelcluster.slurm_files import custom_settings_file, slurm_files
 from slurmroll.dialects.parallelcluster.source import read_source
 from slurmroll.dialects.parallelcluster.storage_data import StorageData
 from slurmroll.documents import read_document
+from slurmroll.head_node import HeadNode
 from slurmroll.revision import Document, Inputs, Strategy
+from slurmroll.simulator import create_head_node, site_in
 from slurmroll.site.model import Site
+from slurmroll_tasks.preview import preview
 from tests.dialects.configs import (
     ROOT,
     lines,
@@ -145,3 +149,22 @@ if CORPUS.is_dir():
         findings = dialects.validate(Inputs(config=read_document(path)))
         errors = {item.code for item in findings if item.level == "error"}
         assert errors == EXPECTED_ERRORS.get(path.stem, set())
+
+    @cases("user-*")
+    def test_the_first_plan_on_parallelclusters_own_files_is_empty(tmp_path, monkeypatch, path):
+        monkeypatch.setattr("slurmroll.aws.secret", lambda site, arn: "first-password")
+        params = json.loads((path / "params.json").read_text())
+        head = {"head_hostname": params["head_node_hostname"], "head_ip": params["head_node_ip"]}
+        there = site_in(tmp_path, params["cluster_name"], parallelcluster=head)
+        types = read_document(path / "instance-types-data.json")
+        implied = Inputs(config=read_document(path / "cluster-implied.yaml"), instance_types=types)
+        sim = create_head_node(there, implied)
+        for file in (path / "expected").rglob("*.conf"):
+            text = file.read_text().replace("<DIR>", str(there.slurm.etc_dir))
+            place = there.slurm.etc_dir / file.relative_to(path / "expected")
+            place.write_text(text.replace("=dummy", "=first-password"))
+        request = build_request(config=path / "cluster.yaml", cluster=there.cluster)
+
+        plan = preview(HeadNode.open(there, sim.boot()), request)
+
+        assert plan.allowed and plan.is_empty

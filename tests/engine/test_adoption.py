@@ -1,7 +1,10 @@
 """Living beside ParallelCluster, which also writes these files."""
 
 import json
+import time
 from pathlib import Path
+
+import pytest
 
 from slurmroll import dialects
 from slurmroll.client import build_request
@@ -30,6 +33,7 @@ def download(engine, config):
 
 def generate(engine, config):
     """Its files differ from ours in their comments."""
+    time.sleep(0.02)  # file times are coarser than this test is quick
     for file in dialects.render(inputs_of(config), engine.site).files:
         if file.syntax == "slurm":
             Path(file.path).write_text(f"# by another tool\n{file.content}")
@@ -64,6 +68,42 @@ def test_a_configuration_that_was_downloaded_and_not_applied_is_applied(engine):
     download(engine, with_image("DRAIN", dynamic=4))
     assert submit_from_head_node(engine).rollout.total == 2
 
+    assert "q-dy-cr-4" in engine.sim.slurm.nodes()
+
+
+@pytest.mark.parametrize("config", [with_efs(DRAINING, "/data"), with_image("DRAIN")])
+@pytest.mark.parametrize("applied", [False, True])
+def test_that_is_told_from_an_applied_one_even_where_no_file_shows_it(make_engine, config, applied):
+    engine = make_engine(DRAINING)
+    mounts = engine.plan(config, provisioned=True).storage.added
+    download(engine, config)
+    if applied:
+        generate(engine, config)
+        for mount in mounts:
+            engine.sim.admin.mount(mount)
+
+    assert (submit_from_head_node(engine).rollout is None) == applied
+
+
+def test_an_outside_update_is_noticed_even_where_no_file_shows_it(make_engine):
+    engine = make_engine(DRAINING)
+    generate(engine, DRAINING)
+    engine.apply(with_image("DRAIN"), provisioned=True)
+    theirs = with_image("DRAIN", image="ami-00000000000000002")
+
+    download(engine, theirs)
+    generate(engine, theirs)
+
+    (difference,) = drift_of(engine.head).differences
+    assert "pcluster update-cluster" in difference and "CustomAmi" in difference
+
+
+def test_the_same_configuration_again_after_a_failure_is_applied_in_full(engine):
+    download(engine, GROWN)
+    engine.sim.faults.fail("slurm.reconfigure", passing=False)
+    assert submit_from_head_node(engine).outcome == "restored"
+
+    assert submit_from_head_node(engine).outcome == "applied"
     assert "q-dy-cr-4" in engine.sim.slurm.nodes()
 
 

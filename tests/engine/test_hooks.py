@@ -10,6 +10,7 @@ from tests.support.changes import (
     TWO_QUEUES,
     ebs,
     ended,
+    with_efs,
     with_image,
     with_storage,
 )
@@ -115,3 +116,9 @@ def test_the_post_update_hook_sees_the_new_cfnconfig_and_its_failure_undoes_noth
     assert ended(engine.finish(engine.client.retry(failed.id))) == ("succeeded", "applied")
     assert engine.apply(config).outcome == "unchanged"
     assert [call["revision"] for call in hook.calls()] == [1, 1]
+
+
+def test_the_provision_hook_hears_of_storage_since_launch_templates_list_it(hooked, hook):
+    assert hooked.apply(with_efs(DRAINING, "/data")).state == "succeeded"
+
+    assert ["/data" in call["resources"][0] for call in hook.calls()] == [True]

@@ -169,3 +169,56 @@ def test_a_newer_controller_follows_a_change_of_database_its_undo_and_its_rollba
     assert engine.finish(engine.client.retry(failed.id)).state == "succeeded"
     assert engine.finish(engine.client.rollback("lab")).state == "succeeded"
     assert engine.sim.slurm.ping() and not engine.sim.accounting.unregistered()
+
+
+def test_an_adopted_password_needs_no_quotes_to_be_the_same(make_engine, secret):
+    engine = make_engine(accounted(secret))
+    path = password_file(engine)
+    path.write_text(path.read_text().replace(f'"{PASSWORD}"', PASSWORD))
+
+    assert engine.plan(accounted(secret)).is_empty
+
+
+def test_an_undo_keeps_a_rotated_password_since_the_old_one_is_dead(make_engine, moto, secret):
+    engine = make_engine(accounted(secret))
+    set_password(engine, "second-password")
+    moto.client("secretsmanager").put_secret_value(SecretId=secret, SecretString="second-password")
+    engine.sim.faults.fail("slurm.reconfigure", passing=False)
+
+    assert ended(engine.apply(accounted(secret, queue(dynamic=4)))) == ("failed", "restored")
+    assert engine.sim.accounting.answers()
+
+
+def test_a_rollback_does_not_hang_on_a_secret_that_is_being_rotated(make_engine, moto, secret):
+    engine = make_engine(accounted(secret))
+    engine.apply(accounted(secret, queue(dynamic=4)))
+    moto.client("secretsmanager").put_secret_value(SecretId=secret, SecretString="not-yet")
+
+    assert engine.finish(engine.client.rollback("lab")).state == "succeeded"
+    assert PASSWORD in password_file(engine).read_text()
+
+
+@pytest.mark.parametrize("adopt", [True, False])
+def test_a_rollback_brings_back_the_clusters_own_munge_key(make_engine, moto, adopt):
+    engine = make_engine(adopt=adopt)
+    engine.stop_fleet()
+    own = engine.site.munge.key_file.read_bytes()
+    config = cluster_config(MungeKeySecretArn=moto.secret(base64.b64encode(KEY).decode()))
+    engine.apply(config, instance_types=engine.instance_types)
+    assert engine.sim.munge_runs_with(KEY)
+
+    engine.finish(engine.client.rollback("lab"))
+
+    assert engine.sim.munge_runs_with(own)
+
+
+def test_the_munge_key_stays_if_nodes_boot_after_the_plan(stopped, moto):
+    config = cluster_config(MungeKeySecretArn=moto.secret(base64.b64encode(KEY).decode()))
+    update = stopped.submit(config)
+    stopped.run_until(stopped.head.journal.attempt_ids)
+
+    stopped.sim.admin.set_fleet_status("RUNNING")
+    stopped.sim.advance(400)
+
+    assert stopped.finish(update).error.code == "nodes_hold_munge_key"
+    assert "munge.stop" not in stopped.calls()

@@ -4,6 +4,7 @@ import math
 
 import pytest
 
+from slurmroll.planner.drift import drift_of
 from tests.support.changes import DRAINING, START, ebs, ended, states, with_efs, with_storage
 
 OLD, NEW = "vol-0000000000000000a", "vol-0000000000000000b"
@@ -183,3 +184,63 @@ def test_a_directory_that_someone_else_has_mounted_is_not_taken(engine):
     engine.sim.admin.mount(theirs.model_copy(update={"directory": "/data"}))
 
     assert engine.apply(with_efs(START, "/data")).error.code == "mount_point_in_use"
+
+
+@pytest.mark.parametrize("directory", ["/data", "/var/lib"])
+def test_nor_is_one_that_would_hide_a_mount_or_the_system(engine, directory):
+    theirs = engine.plan(with_efs(START, "/theirs")).storage.added[0]
+    engine.sim.admin.mount(theirs.model_copy(update={"directory": "/data/projects"}))
+
+    assert "would hide" in engine.apply(with_efs(START, directory)).error.message
+
+
+def test_storage_that_is_removed_a_second_time_waits_for_its_newer_nodes_too(make_engine):
+    engine = make_engine(WITH_OLD)
+    first = engine.sim.submit_job("q", nodes="q-st-cr-1")
+    engine.apply(DRAINING)
+    engine.finish(engine.client.rollback("lab"))
+    engine.run_for(900)
+    second = engine.sim.submit_job("q", nodes="q-st-cr-2")
+    engine.apply(DRAINING)
+
+    engine.sim.finish_job(first)
+    engine.run_for(1500)
+    assert engine.sim.job(second).state == "RUNNING" and "/data" in engine.sim.mounts.exported()
+
+    engine.sim.finish_job(second)
+    engine.finish_rollouts()
+    assert not storage_of(engine)
+
+
+def test_a_rollback_to_files_that_were_only_adopted_keeps_their_storage(make_engine):
+    engine = make_engine(WITH_OLD, adopt=False)
+    engine.apply(WITH_OLD, instance_types=engine.instance_types)
+
+    engine.finish(engine.client.rollback("lab"))
+    engine.run_for(200)
+
+    assert "/data" in engine.sim.mounts.exported() and engine.calls() == []
+
+
+def test_a_rollback_mends_an_exchange_that_could_not_be_undone(make_engine):
+    engine = make_engine(WITH_OLD)
+    engine.sim.admin.create_volume(NEW)
+    before = storage_of(engine)
+    engine.sim.faults.fail("files.write", passing=False)
+    engine.sim.faults.fail("mounts.unmount", passing=False, skip=1, times=None)
+    failed = engine.apply(with_storage(DRAINING, ebs("/data", NEW, "other")))
+    assert failed.outcome == "needs_attention" and not drift_of(engine.head).is_clean
+    engine.sim.faults.clear()
+
+    engine.finish(engine.client.rollback("lab"))
+    engine.finish_rollouts()
+
+    assert storage_of(engine) == before and drift_of(engine.head).is_clean
+
+
+def test_a_mount_that_has_fallen_off_is_put_back_and_no_node_replaced(make_engine):
+    engine = make_engine(with_efs(DRAINING, "/data"))
+    engine.sim.mounts.unmount("/data")
+
+    assert engine.apply(with_efs(DRAINING, "/data")).rollout is None
+    assert "/data" in engine.sim.mounts.mounted()

@@ -262,3 +262,14 @@ def test_an_expected_revision_guards_against_a_lost_update(engine):
 
     assert (status.state, status.error.code) == ("refused", "revision_mismatch")
     assert "q-dy-cr-4" in engine.sim.slurm.nodes()
+
+
+def test_a_slow_controller_is_polled_for_and_a_quick_one_not_waited_for(engine):
+    def seconds_for(config):
+        began = engine.sim.clock.now()
+        assert engine.apply(config).step("reconfigure").attempts == 1
+        return engine.sim.clock.now() - began
+
+    assert seconds_for(GROWN) < 1
+    engine.sim.set_delays(controller_start=25)
+    assert 25 <= seconds_for(START) < 27

@@ -172,3 +172,17 @@ def test_reordered_queues_and_less_memory_disturb_no_job(make_real):
     assert status.state == "succeeded", status.error
     assert "Default=YES" in real.lab.run("scontrol", "show", "partition", "second")
     assert looking.runs_undisturbed(real.lab, job)
+
+
+def test_a_head_node_is_adopted_and_then_updated_from_parallelclusters_files(real):
+    def from_head_node():
+        done = real.cli("submit", "--from-head-node", "--site", real.site_file, "--wait", "--json")
+        return json.loads(done.stdout)["outcome"]
+
+    files = looking.files(real.lab)
+    assert from_head_node() == "unchanged" and looking.files(real.lab) == files
+
+    downloaded = real.site.parallelcluster.shared_dir / "cluster-config.yaml"
+    downloaded.write_text(cluster_config(queue(), queue("added", static=0)))
+
+    assert from_head_node() == "applied" and "added" in looking.partitions(real.lab)

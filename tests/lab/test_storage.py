@@ -8,7 +8,7 @@ from tests.support.lab import eventually
 
 def test_storage_is_added_moved_and_removed_with_its_data_intact(make_lab, make_stack, tmp_path):
     lab = make_lab()
-    first, moved, efs = (lab.directory / name for name in ("my data", "moved", "efs"))
+    first, moved, efs = (lab.directory / name for name in ("my $(data);x", "moved", "efs"))
 
     def apply(config):
         path = tmp_path / "cluster.yaml"

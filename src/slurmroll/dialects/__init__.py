@@ -12,6 +12,7 @@ from slurmroll.site.model import Site
 __all__ = [
     "Verdict",
     "adopt",
+    "applied_by_its_tool",
     "diff",
     "head_node_submission",
     "render",
@@ -93,6 +94,13 @@ def adopt(site: Site, read: Callable[[str], str | None], previous: bool = False)
     from slurmroll.dialects import parallelcluster
 
     return parallelcluster.adopt(site, read, previous)
+
+
+def applied_by_its_tool(site: Site) -> bool:
+    """Whether ParallelCluster has generated the files since it downloaded its configuration."""
+    from slurmroll.dialects import parallelcluster
+
+    return parallelcluster.recipe_has_run(site)
 
 
 def head_node_submission(site: Site, read: Callable[[str], str | None]) -> dict[str, Document]:

@@ -41,6 +41,7 @@ class Write(Frozen):
     after: FileState | None
     for_slurm: bool = False  # slurmctld or slurmd reads it
     is_munge_key: bool = False
+    stays_on_undo: bool = False  # a rotated password, since the old one no longer works
 
 
 class Provisioning(Frozen):

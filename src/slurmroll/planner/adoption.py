@@ -1,12 +1,12 @@
 """Taking over the files on disk: at first, and again after `pcluster update-cluster` has run."""
 
-from slurmroll import dialects
+from slurmroll import dialects, storage
 from slurmroll.errors import Refused
 from slurmroll.findings import Finding
 from slurmroll.head_node import HeadNode
 from slurmroll.journal.model import Committed
 from slurmroll.planner import files
-from slurmroll.revision import Document, Inputs, Revision, Strategy
+from slurmroll.revision import Document, Inputs, Revision, Strategy, Transition
 from slurmroll.updates.status import HistoryEntry, utc_now
 
 _CHANGES_NAMED = 20
@@ -18,10 +18,16 @@ def adopted_inputs(head: HeadNode) -> Inputs | None:
     ParallelCluster downloads the next one before it applies it, so that may be the previous copy.
     """
     latest = dialects.adopt(head.site, head.read)
-    if latest is None or not (mismatches := _mismatches(head, latest)):
+    previous = dialects.adopt(head.site, head.read, previous=True) if latest else None
+    if latest is None or previous is None:
         return latest
-    previous = dialects.adopt(head.site, head.read, previous=True)
-    return previous if previous and _mismatches(head, previous) < mismatches else latest
+    against_latest, against_previous = _mismatches(head, latest), _mismatches(head, previous)
+    if against_latest != against_previous:
+        return latest if against_latest < against_previous else previous
+    # A new image shows in no file.
+    step = _transition(head, previous, latest)
+    unapplied = step and step.replaced_partitions and not dialects.applied_by_its_tool(head.site)
+    return previous if unapplied else latest
 
 
 def revision_zero(head: HeadNode, adopted: Inputs | None, target: Revision) -> Committed:
@@ -42,8 +48,7 @@ def revision_zero(head: HeadNode, adopted: Inputs | None, target: Revision) -> C
         edited = path in known and not files.says(file, content)
         ours = files.wanted_content(file, content) if edited else content
         fingerprints[path] = files.fingerprint(file, ours)
-    # With nothing to say otherwise, the secrets and nodes in place are taken for the target's.
-    assumed = expected or target.model_copy(update={"mounts": ()})
+    assumed = expected or _as_found(head, target)
     return Committed(
         entry=HistoryEntry(
             revision=0, update_id=None, source="the files on disk", committed_at=utc_now()
@@ -52,6 +57,20 @@ def revision_zero(head: HeadNode, adopted: Inputs | None, target: Revision) -> C
         revision=assumed.model_copy(update={"files": tuple(found), "origins": (), "findings": ()}),
         fingerprints=fingerprints,
         head_node_config=head_node_config(head),
+    )
+
+
+def _as_found(head: HeadNode, target: Revision) -> Revision:
+    """Without the old configuration: the parts of the target that are seen to be in place."""
+    database = target.database
+    return target.model_copy(
+        update={
+            "mounts": tuple(m for m in target.mounts if storage.is_in_fstab(head.cluster, m)),
+            "database": database
+            if database and files.has_password(head.read(database.password_file))
+            else None,
+            "munge_key_secret": None,
+        }
     )
 
 
@@ -66,7 +85,9 @@ def after_outside_update(head: HeadNode, live: Committed) -> tuple[Committed, Fi
     if outside is None or outside.config == live.head_node_config:
         return None
     theirs = _rendered(head, outside)
-    if theirs is None or not _overwrote(head, live, theirs):
+    if theirs is None or not (
+        dialects.applied_by_its_tool(head.site) or _overwrote(head, live, theirs)
+    ):
         return None
     reverted = _changes(head, live.inputs, outside)
     if live.inputs and live.head_node_config:
@@ -82,7 +103,11 @@ def after_outside_update(head: HeadNode, live: Committed) -> tuple[Committed, Fi
         + (f"this: {files.masked(listed)}" if reverted else "nothing of it"),
     )
     # The fingerprints stay ours, so that overwriting what it wrote takes consent.
-    revision = theirs.model_copy(update={"files": live.revision.files})
+    # It knows nothing of our mounts, and so has left them.
+    places = {mount.directory for mount in theirs.mounts}
+    left = [mount for mount in live.revision.mounts if mount.directory not in places]
+    mounts = (*theirs.mounts, *(m for m in left if storage.is_in_fstab(head.cluster, m)))
+    revision = theirs.model_copy(update={"files": live.revision.files, "mounts": mounts})
     return live.model_copy(update={"inputs": outside, "revision": revision}), finding
 
 
@@ -98,11 +123,16 @@ def _overwrote(head: HeadNode, live: Committed, theirs: Revision) -> bool:
     return False
 
 
-def _changes(head: HeadNode, old: Inputs | None, new: Inputs) -> list[str]:
+def _transition(head: HeadNode, old: Inputs | None, new: Inputs) -> Transition | None:
     try:
-        return list(dialects.transition(old, new, head.site, strategy=Strategy.DRAIN).changes)
+        return dialects.transition(old, new, head.site, strategy=Strategy.DRAIN)
     except Refused:
-        return []
+        return None
+
+
+def _changes(head: HeadNode, old: Inputs | None, new: Inputs) -> list[str]:
+    step = _transition(head, old, new)
+    return list(step.changes) if step else []
 
 
 def _subject(change: str) -> str:
@@ -120,4 +150,5 @@ def _mismatches(head: HeadNode, inputs: Inputs) -> float:
     if (revision := _rendered(head, inputs)) is None:
         return float("inf")
     contents = ((file, head.read(file.path)) for file in revision.files)
-    return sum(content is None or not files.says(file, content) for file, content in contents)
+    unmounted = sum(not storage.is_in_fstab(head.cluster, mount) for mount in revision.mounts)
+    return unmounted + sum(text is None or not files.says(file, text) for file, text in contents)

@@ -13,7 +13,7 @@ from slurmroll.planner.files import masked
 from slurmroll.planner.model import Controller, JobHit, Plan, StorageChanges
 from slurmroll.planner.origins import at_their_origin
 from slurmroll.planner.writes import Circumstances, plan_writes
-from slurmroll.revision import Inputs, Revision
+from slurmroll.revision import Inputs, Revision, Strategy
 from slurmroll.updates.request import Request
 from slurmroll.updates.status import HistoryEntry, utc_now
 
@@ -41,7 +41,7 @@ class _Planner:
         self._findings += filter(None, [ends.outside_update])
         self._password = None
         if self._new.database:
-            fetched = secrets.database_password(head, self._old, self._new.database)
+            fetched = secrets.database_password(head, self._old, self._new.database, request)
             self._password = fetched.value
             self._findings += fetched.findings
         given = Circumstances(request.overwrite_edits, bool(ends.outside_update), self._password)
@@ -52,17 +52,13 @@ class _Planner:
         head, ends = self._head, self._ends
         mounts = storage.plan_storage(head, self._old, self._new)
         self._findings += storage.objections(head, mounts)
-        if mounts != StorageChanges() and not self._request.provisioned:
-            message = "nodes mount what their launch templates list, so those must change too"
-            self._findings.append(
-                Finding(level="info", code="nodes_mount_at_boot", message=message)
-            )
         slurmdbd, registers = self._plan_accounting(), self._registers()
         controller = plan_controller(
             head,
             Demands(
                 contents=self._files.for_slurm,
                 replaced_partitions=ends.transition.replaced_partitions,
+                replaces_all=self._takes_an_export(mounts),
                 empties_nodes=bool(mounts.displaced),
                 unverified=any(left.plan.disturbs_slurm for left in head.journal.leftovers()),
                 restart_reason="it must register with the database" if registers else None,
@@ -72,7 +68,7 @@ class _Planner:
         )
         self._findings += controller.findings
         changes_munge_key = self._plan_munge_key(controller.for_plan["controller"])
-        provisioning = self._provisioning()
+        provisioning = self._provisioning(mounts)
         plan = Plan(
             cluster=head.site.cluster,
             base_revision=ends.base.number,
@@ -105,6 +101,11 @@ class _Planner:
             **controller.for_attempt,
         )
 
+    def _takes_an_export(self, mounts: StorageChanges) -> bool:
+        """Whatever the dialect knows, no export goes from under a running node."""
+        replaces = self._ends.transition.strategy is not Strategy.COMPUTE_FLEET_STOP
+        return replaces and any(m.exported and m in self._old.mounts for m in mounts.removed)
+
     def _plan_accounting(self) -> Literal["start", "stop"] | None:
         old, new, accounting = self._old, self._new, self._head.cluster.accounting
         strays = any(attempt.plan.slurmdbd for attempt in self._head.journal.leftovers())
@@ -131,19 +132,28 @@ class _Planner:
         return database is not None and (strays or database != _database_of(self._old))
 
     def _plan_munge_key(self, controller: Controller) -> bool:
-        writes = secrets.munge_key_writes(self._head, self._old, self._new)
+        writes = secrets.munge_key_writes(self._head, self._old, self._new, self._request)
         for write in writes:
             self._files.add(write, diff="(a secret)")
         if writes and controller is not Controller.DOWN:
             self._findings += secrets.objections_to_munge_key(self._head)
         return bool(writes)
 
-    def _provisioning(self) -> Provisioning | None:
-        if not self._head.site.hooks.provision or self._request.provisioned:
+    def _provisioning(self, mounts: StorageChanges) -> Provisioning | None:
+        if self._request.provisioned:
+            return None
+        listed = {*mounts.added, *mounts.removed} & (set(self._old.mounts) ^ set(self._new.mounts))
+        templates = [f"{m.directory}: the launch templates' list of mounts" for m in listed]
+        if not self._head.site.hooks.provision:
+            if templates:
+                message = "nodes mount what their launch templates list, so those must change too"
+                self._findings.append(
+                    Finding(level="warning", code="nodes_mount_at_boot", message=message)
+                )
             return None
         ends = self._ends
         old, new = (side.config if side else None for side in (ends.base.inputs, ends.inputs))
-        resources = ends.transition.cloud_resources
+        resources = (*ends.transition.cloud_resources, *sorted(templates))
         # An update that could not be undone has left the cloud as it wanted it.
         for attempt in self._head.journal.leftovers():
             if stray := attempt.provisioning:

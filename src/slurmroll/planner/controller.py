@@ -20,6 +20,7 @@ class Demands:
 
     contents: Mapping[str, str | None]  # of the files that change
     replaced_partitions: Collection[str]
+    replaces_all: bool
     empties_nodes: bool
     unverified: bool  # an update that could not be undone left files that were never read back
     restart_reason: str | None
@@ -43,7 +44,9 @@ def plan_controller(head: HeadNode, demands: Demands) -> ControllerPlan:
     contents, top = demands.contents, str(head.site.slurm.conf)
     owed = demands.unverified or demands.restart_reason or controller is not Controller.CURRENT
     reloads = contents or owed
-    if not (reloads or demands.replaced_partitions or demands.empties_nodes):
+    if not (
+        reloads or demands.replaced_partitions or demands.replaces_all or demands.empties_nodes
+    ):
         return result
     try:
         after = conf.load(top, lambda path: contents[path] if path in contents else head.read(path))
@@ -126,6 +129,8 @@ def _describe(
     staying = after.nodes.keys() - effects.added - effects.reshaped if demands.empties_nodes else ()
     emptied = {name for name in staying if specs[name].is_cloud}
     replaced = emptied | effects.reshaped
+    if demands.replaces_all:
+        replaced.update(name for name, spec in after.nodes.items() if spec.is_cloud)
     for name in demands.replaced_partitions:
         replaced.update(after.partitions[name].nodes if name in after.partitions else ())
     result.for_plan["nodes"] = NodeChanges(

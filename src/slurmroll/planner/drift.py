@@ -1,5 +1,6 @@
 """How the cluster has moved away from its live revision."""
 
+from slurmroll import storage
 from slurmroll.errors import Refused
 from slurmroll.head_node import HeadNode
 from slurmroll.planner import adoption, files, readback
@@ -23,11 +24,10 @@ def drift_of(head: HeadNode) -> Drift:
             changes.append(change)
         if outside := adoption.after_outside_update(head, current):
             differences.append(outside[1].message)
-        mounted = head.cluster.mounts.mounted() if current.revision.mounts else {}
         differences += [
-            f"{mount.directory} is not mounted"
+            f"{mount.source} at {mount.directory} lacks its mount, fstab line or export"
             for mount in current.revision.mounts
-            if mount.directory not in mounted
+            if not storage.is_up(head.cluster, mount)
         ]
     try:
         up = head.cluster.slurm.ping()

@@ -32,7 +32,8 @@ def says(file: ManagedFile, content: str) -> bool:
 
 
 def has_password(content: str | None) -> bool:
-    return line_of(content or "", PASSWORD_KEY) is not None
+    line = line_of(content or "", PASSWORD_KEY) or ""
+    return line.partition("=")[2].strip(' "') not in ("", "dummy")
 
 
 def same_meaning(file: ManagedFile, one: str, other: str) -> bool:
@@ -98,7 +99,10 @@ def _inserted(text: str, line: str, before_it: str) -> str:
 
 def _meaning(file: ManagedFile, content: str) -> object:
     if file.syntax == "slurm":
-        return [re.findall(r'(?:"[^"]*"|\S)+', line) for _, line in logical_lines(content)]
+        return [
+            [word.replace('"', "") for word in re.findall(r'(?:"[^"]*"|\S)+', line)]
+            for _, line in logical_lines(content)
+        ]
     if file.syntax == "assignments":
         return [[part.strip() for part in line.split("=", 1)] for line in content.splitlines()]
     try:

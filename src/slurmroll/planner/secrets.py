@@ -16,6 +16,7 @@ from slurmroll.journal.model import Write
 from slurmroll.planner import files
 from slurmroll.revision import Database, Revision
 from slurmroll.slurm import hostlist
+from slurmroll.updates.request import Request
 
 _MUNGE_KEY_BYTES = range(32, 1025)
 
@@ -26,38 +27,49 @@ class Password:
     findings: tuple[Finding, ...] = ()
 
 
-def database_password(head: HeadNode, base: Revision, database: Database) -> Password:
+def database_password(
+    head: HeadNode, base: Revision, database: Database, request: Request
+) -> Password:
+    in_place = database == base.database and files.has_password(head.read(database.password_file))
+    if in_place and request.rollback_to is not None:
+        return Password(None)  # a way back must not hang on a secret that is being rotated
     try:
         return Password(aws.secret(head.site, database.password_secret))
     except Fault as fault:
         # An outage of Secrets Manager must not block an update that has nothing to do with it.
-        if database != base.database or not files.has_password(head.read(database.password_file)):
+        if not in_place:
             raise
         message = f"the database password on disk stays, unchecked: {fault}"
         return Password(None, (Finding(level="warning", code="password_kept", message=message),))
 
 
-def munge_key_writes(head: HeadNode, base: Revision, target: Revision) -> list[Write]:
+def munge_key_writes(
+    head: HeadNode, base: Revision, target: Revision, request: Request
+) -> list[Write]:
     """Only for another secret: a running node keeps the key that it booted with."""
     strays = any(attempt.plan.changes_munge_key for attempt in head.journal.leftovers())
     if target.munge_key_secret == base.munge_key_secret and not strays:
         return []
-    content = _munge_key(head, target.munge_key_secret).decode(errors="surrogateescape")
     read, shared = head.cluster.files.read, head.site.parallelcluster.shared_dir
-    key_file = str(head.site.munge.key_file)
+    key_file, own_key = str(head.site.munge.key_file), str(head.site.state_dir / "munge.key")
     if (present := read(key_file)) is None:
-        raise Refused(
-            "no_munge_key", f"{key_file} does not exist: set munge.key_file in the site file"
-        )
+        message = f"{key_file} does not exist: set munge.key_file in the site file"
+        raise Refused("no_munge_key", message)
+    if target.munge_key_secret is None and request.rollback_to is not None:
+        content = (read(own_key) or present).content
+    else:
+        content = _munge_key(head, target.munge_key_secret).decode(errors="surrogateescape")
+    if content == present.content:
+        return []
     # Compute and login nodes copy theirs from these as they boot.
     copy, login_copy = (f"{shared}{suffix}/.munge/.munge.key" for suffix in ("", "_login_nodes"))
-    paths = [key_file, copy, *([login_copy] if read(login_copy) else [])]
+    contents = dict.fromkeys([key_file, copy, *([login_copy] if read(login_copy) else [])], content)
+    if base.munge_key_secret is None and not strays:
+        contents = {own_key: present.content} | contents  # no secret holds it, for a rollback
     return [
-        Write(
-            path=path, before=before, after=_private(before or present, content), is_munge_key=True
-        )
-        for path in paths
-        if (before := read(path)) is None or before.content != content
+        Write(path=path, before=before, after=_private(before or present, text), is_munge_key=True)
+        for path, text in contents.items()
+        if (before := read(path)) is None or before.content != text
     ]
 
 

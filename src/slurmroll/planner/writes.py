@@ -80,6 +80,11 @@ def plan_writes(head: HeadNode, base: Committed, target: Revision, given: Circum
         write = Write(
             path=path, before=before, after=_state(file, before, new), for_slurm=for_slurm
         )
+        if old and new and file.secret_keys and files.has_password(old):
+            rotated = files.same_meaning(
+                file, files.without_secrets(file, old), files.without_secrets(file, new)
+            )
+            write = write.model_copy(update={"stays_on_undo": rotated})
         result.add(write, files.diff(path, old, new), hand_edited=edited)
         if edited and not given.overwrite_edits:
             result.findings.append(_hand_edit(path, given))

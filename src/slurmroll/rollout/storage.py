@@ -48,6 +48,9 @@ def _retire(head: HeadNode, mount: Mount) -> str | None:
     cluster = head.cluster
     if any(_shares(mount, other) for other in _planned(head)):
         return "an update that is under way needs it"
+    for other in filter(None, map(head.journal.rollout, head.journal.rollout_ids())):
+        if (other.waiting or other.fence) and any(_shares(mount, its) for its in other.unmounts):
+            return f"it came back and went again, and the nodes of {other.update_id} still use it"
     if all(mount.directory != other.directory for other in _live(head)):
         entry = cluster.mounts.persisted().get(mount.directory)
         # Someone may have given the directory to something of their own since.

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
+from slurmroll.aws import identity
 from slurmroll.errors import Refused
 from slurmroll.site.model import Site
 from slurmroll.slurm.syntax import Line, logical_lines, read_lines
@@ -41,6 +42,9 @@ def completed(site: Site) -> Site:
     if given.gpu_driver is None:
         # Nodes that have GPUs keep them: losing a GRES would end their jobs.
         found["gpu_driver"] = NVIDIA_SMI.exists() or _nodes_have_gpus(site.slurm.conf)
+    # The accounting database is named after the stack, whatever we call the cluster.
+    if (stack := identity.stack_name(site)) != site.cluster:
+        site = site.model_copy(update={"aws": site.aws.model_copy(update={"stack_name": stack})})
     return site.model_copy(update={"parallelcluster": given.model_copy(update=found)})
 
 

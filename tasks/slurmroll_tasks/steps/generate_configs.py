@@ -5,6 +5,7 @@ from functools import partial
 from slurmroll.cluster.interface import FileState
 from slurmroll.errors import Refused
 from slurmroll.journal.model import Write
+from slurmroll.planner.secrets import objections_to_munge_key
 from slurmroll.planner.writes import content_of
 from slurmroll_tasks import fences
 from slurmroll_tasks.update import Update
@@ -21,6 +22,9 @@ def generate_configs(update: Update) -> Work:
         if edited and not update.attempt.request.overwrite_edits:
             raise Refused("hand_edit", f"{write.path} was edited after the update was planned")
     fences.take_last_look(update)
+    asks = update.plan.changes_munge_key and update.slurm.ping()
+    if asks and (objections := objections_to_munge_key(update.head)):
+        raise Refused.because(objections)
     return [install(update, write.path, write.after) for write in owed]
 
 

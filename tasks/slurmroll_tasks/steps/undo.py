@@ -188,7 +188,7 @@ def _restore_files(update: Update, writes: Sequence[Write]) -> list[Action]:
     owed = []
     for write in reversed(writes if update.notes.files_touched else ()):
         found = update.head.read(write.path)
-        if found != content_of(write.before):
+        if found != content_of(write.before) and not write.stays_on_undo:
             if found is not None and found != content_of(write.after):
                 owed.append(_rescue(update, write, found))
             owed.append(install(update, write.path, write.before))

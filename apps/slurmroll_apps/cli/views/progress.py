@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from slurmroll.updates.names import FINAL_STATES, StepState
+from slurmroll.updates.names import FINAL_STATES, Step, StepState
 from slurmroll_apps.cli.output import Json, Line, indented
 from slurmroll_apps.cli.views.live import hold_alarms
 from slurmroll_apps.cli.views.status import (
@@ -47,5 +47,7 @@ def _holds(status: Json) -> list[Line]:
 def _step_change(step: Json) -> list[Line]:
     if step["state"] == StepState.PENDING and not step["detail"]:  # else it says what it waits for
         return []
+    if step["state"] == StepState.RUNNING and not step["detail"] and step["name"] != Step.PREPARE:
+        return []  # most take milliseconds, and a slow one says what it waits for
     text = ": ".join(filter(None, (f"{step['name']} {step['state']}", step_note(step))))
     return [Line(text, STATE_TONES[step["state"]])]

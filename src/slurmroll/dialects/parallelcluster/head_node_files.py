@@ -28,6 +28,18 @@ def adopt(site: Site, read: Reader, previous: bool) -> Inputs | None:
     )
 
 
+def recipe_has_run(site: Site) -> bool:
+    """The recipe rewrites all of these, changed or not, which slurmroll hardly ever does."""
+    generated = (f"slurm_parallelcluster{part}.conf" for part in ("", "_gres", "_cgroup"))
+    try:
+        downloaded = (site.parallelcluster.shared_dir / _CONFIG).stat().st_mtime_ns
+        return all(
+            (site.slurm.etc_dir / name).stat().st_mtime_ns > downloaded for name in generated
+        )
+    except OSError:
+        return False
+
+
 def head_node_submission(site: Site, read: Reader) -> dict[str, Document]:
     shared = site.parallelcluster.shared_dir
     if not (inputs := adopt(site, read, previous=False)):

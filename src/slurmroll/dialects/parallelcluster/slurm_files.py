@@ -131,7 +131,7 @@ def accounting_database(source: Source, site: Site) -> Database | None:
         host=host,
         port=port or database.DEFAULT_PORT,
         user=settings.user_name,
-        name=settings.database_name or site.cluster.replace("-", "_"),
+        name=settings.database_name or (site.aws.stack_name or site.cluster).replace("-", "_"),
         password_secret=settings.password_secret_arn,
         password_file=str(site.slurm.etc_dir / _DATABASE_FILE),
     )

@@ -1,6 +1,7 @@
 """This machine's mounts, its fstab and its exports."""
 
 import json
+import os
 import re
 import shutil
 from collections.abc import Collection, Mapping
@@ -60,7 +61,9 @@ class RealMounts:
         if shutil.which(f"mount.{mount.fstype}", path=search_path()):
             # A helper may leave a daemon, such as EFS's tunnel, that must outlive the worker.
             command = systemd.outside_our_unit(command)
-        _require_mounted(self._runner.run(command, leaves_daemons=True))
+        # Without udev, mount finds a UUID in a cache that may know the device's last content.
+        uncached = {"BLKID_FILE": os.devnull}
+        _require_mounted(self._runner.run(command, env=uncached, leaves_daemons=True))
 
     def probe(self, mount: Mount) -> None:
         _require_mounted(self._runner.run(privately(_PROBE, *_mount_command(mount, "/mnt"))))

@@ -226,10 +226,14 @@ def test_a_crash_and_worse_leaves_the_old_or_the_new(tmp_path, redis_url, acts, 
 
 
 @pytest.mark.long
+@pytest.mark.timeout(1200)
 @pytest.mark.parametrize("afterwards", [restart_the_worker, *WORSE])
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_that_holds_at_every_moment(tmp_path, redis_url, acts, name, afterwards):
-    assert crash_everywhere(tmp_path, redis_url, acts, SCENARIOS[name], afterwards) > 50
+    moments = crash_everywhere(tmp_path, redis_url, acts, SCENARIOS[name], afterwards) - 1
+
+    print(f"crashed at {moments} moments")
+    assert moments > 50
 
 
 @pytest.mark.parametrize("name", SCENARIOS)

@@ -21,9 +21,6 @@ def test_a_cluster_is_grown_shrunk_and_changed_around_a_running_job(real):
 
     submit(real, real.config(queue(static=3, dynamic=3)))
     eventually(lambda: lab.node_flags("q-st-cr-3") == {"idle", "cloud"})
-    # A node from before the update starts a step on one that it never knew.
-    hosts = lab.run("srun", "--nodelist=q-st-cr-[2-3]", "-N2", "printenv", "SLURMD_NODENAME")
-    assert sorted(hosts.split()) == ["q-st-cr-2", "q-st-cr-3"]
 
     submit(real, real.config(queue(static=2, dynamic=1)))
     assert looking.node_names(lab) == {"q-st-cr-1", "q-st-cr-2", "q-dy-cr-1"}

@@ -128,10 +128,12 @@ def test_an_emptied_redis_is_repaired_from_the_journal(stack):
     stack.apply(stack.config(queue(dynamic=3)))
     update = in_mid_update(stack)
 
+    following = stack.client.watch(update.id, 60)
+    next(following)
+
     stack.raw_redis().flushall()
 
-    eventually(lambda: stack.client.updates())
-    status = update.wait(60)
+    *_, status = following
     assert (*ended(status), status.error.code) == ("failed", "restored", "record_lost")
     assert clustermgtd_runs(stack) and not is_new(stack)
     eventually(lambda: [entry.revision for entry in stack.client.history("lab")] == [0, 1])

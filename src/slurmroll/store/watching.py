@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from redis import RedisError
 
-from slurmroll.errors import Unreachable, WaitTimedOut
+from slurmroll.errors import Refused, Unreachable, WaitTimedOut
 from slurmroll.store import reading
 from slurmroll.store.connection import LONGEST_BLOCK, Connection
 from slurmroll.store.keys import Keys
@@ -50,7 +50,7 @@ def follow(
             until = min(deadline, now + LONGEST_BLOCK)
             position = _await_event(redis, events, position, update_id, until, every_change)
             status = reading.status(redis, update_id)
-        except RedisError:
+        except (RedisError, Refused):  # an emptied Redis gets its open update back from the journal
             if now - heard_at > PATIENCE:
                 raise
             time.sleep(0.2)

@@ -92,15 +92,16 @@ def check_history(engine, seed):
     statuses = [update.status() for update in history.updates]
     assert all(status.is_final for status in statuses)
     live = engine.head.journal.live_number()
+    said = [line["message"] for s in statuses for line in engine.client.logs(s.id)]
     if engine.head.journal.leftovers() or not sim.slurm.ping():
-        said = [line["message"] for s in statuses for line in engine.client.logs(s.id)]
         assert any("undo failed" in line or "needs_attention" in line for line in said)
         mended = engine.finish(engine.client.rollback("lab", live, wait_for_jobs=True))
         assert mended.state == "succeeded", mended.error
         engine.run_until(all_ended, 50_000)
     engine.run_for(200)
 
-    assert_healthy(engine)
+    # An undo that is stopped can leave slurmctld down, and clustermgtd then writes no heartbeat.
+    assert_healthy(engine, heartbeat_kept=not any(line.startswith("undo failed:") for line in said))
     assert drift_of(engine.head).is_clean
     entries = engine.client.history("lab")
     committed = {entry.update_id: entry.revision for entry in entries}

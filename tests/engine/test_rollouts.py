@@ -1,7 +1,5 @@
 """Replacing outdated nodes."""
 
-from dataclasses import replace
-
 import pytest
 
 from tests.support.changes import ended, with_image
@@ -139,29 +137,12 @@ def test_a_node_that_was_booting_the_old_image_is_replaced_once_it_is_up(engine)
     engine.apply(with_image("DRAIN"), provisioned=True)
     engine.run_for(100)
 
-    second = engine.apply(with_image("DRAIN", image="ami-00000000000000002"), provisioned=True)
+    config = with_image("DRAIN", image="ami-00000000000000002")
+    second = engine.apply(config, provisioned=True, force_window=True)
     engine.finish_rollouts()
 
     rollout = engine.client.status(second.id).rollout
     assert (rollout.replaced, rollout.left_alone) == (2, {})
-
-
-def test_a_node_that_stays_allocated_to_no_job_is_still_replaced(engine, monkeypatch):
-    real_nodes = engine.sim.slurm.nodes
-
-    def with_phantom():
-        nodes = dict(real_nodes())
-        if "drain" in (node := nodes["q-st-cr-1"]).flags and "down" not in node.flags:
-            nodes["q-st-cr-1"] = replace(node, flags=node.flags - {"idle"} | {"allocated"})
-        return nodes
-
-    monkeypatch.setattr(type(engine.sim.slurm), "nodes", lambda _: with_phantom())
-    engine.sim.admin.stop("clustermgtd")  # which replaces a drained node only once it is idle
-
-    engine.apply(with_image("DRAIN"), provisioned=True)
-    engine.run_for(100)
-
-    assert ["down" in real_nodes()[name].flags for name in STATIC] == [True, False]
 
 
 def test_no_job_dies_for_a_revision_that_has_been_rolled_back(engine):

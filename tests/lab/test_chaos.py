@@ -85,6 +85,10 @@ class Chaos:
         fault = rng.choice(self.FAULTS)
         self.faults[fault.__name__, "hit" if not update.status().is_final else "late"] += 1
         fault(self)
+        update.wait(200)
+        if fault is Chaos.kill_slurmctld:
+            # It forgets its last seconds, so a job that ended in them would seem to run on.
+            self.lab.run("scancel", "--partition=q", "--state=RUNNING")
         status = update.wait(200, rollout=True)
         self.sabotage.mend()
 

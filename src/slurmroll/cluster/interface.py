@@ -76,7 +76,6 @@ class NodeState:
 class NodeCommand(StrEnum):
     DRAIN = "DRAIN"
     UNDRAIN = "UNDRAIN"
-    DOWN = "DOWN"
     POWER_UP = "POWER_UP"
     POWER_DOWN_ASAP = "POWER_DOWN_ASAP"
     POWER_DOWN_FORCE = "POWER_DOWN_FORCE"

@@ -1,7 +1,6 @@
 """Moves a rollout on. Each node's next act is decided from its state, never from the last act."""
 
-import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from slurmroll.cluster import nodes as states
@@ -13,7 +12,6 @@ from slurmroll.rollout.model import OutdatedNode, Rollout
 from slurmroll.slurm import hostlist
 from slurmroll.updates.status import storable
 
-_PHANTOM_AFTER = 20
 _BOOT_ROUNDING = 1  # Slurm derives a boot time from whole seconds of uptime
 
 
@@ -51,7 +49,6 @@ def look(head: HeadNode, rollout: Rollout) -> Advance:
     slurm, now = head.cluster.slurm, head.cluster.clock.now()
     live = slurm.nodes() if rollout.waiting else {}
     boots = slurm.boot_times([name for name in rollout.waiting if name in live])
-    busy = _with_jobs(head, rollout, live)
     waiting, left_alone = {}, dict(rollout.left_alone)
     commands: dict[NodeCommand, list[str]] = {}
     drains = {}
@@ -74,7 +71,9 @@ def look(head: HeadNode, rollout: Rollout) -> Advance:
             before = before.model_copy(
                 update={"their_reason": storable(state.reason) if theirs else None}
             )
-        before = _timed(before, name in busy, now, head.site.timing.replacement)
+        before = _timed(
+            before, state is not None and states.has_jobs(state), now, head.site.timing.replacement
+        )
         node, command = _next(head, rollout, before, state, boots.get(name))
         if command:
             commands.setdefault(command, []).append(name)
@@ -153,22 +152,12 @@ def _next(
         command = NodeCommand.DRAIN if node.static and managed else NodeCommand.POWER_DOWN_ASAP
     if not node.marked:
         return node.model_copy(update={"marked": True}), command
-    # A job that ends during a reconfigure can leave its node allocated to nothing, for good.
-    free_for = head.cluster.clock.now() - (node.free_since or math.inf)
-    if ours and not flags.isdisjoint(("allocated", "mixed")) and free_for > _PHANTOM_AFTER:
-        return node, NodeCommand.DOWN
     # Slurm saves its state only every few seconds, so a mark can be lost with the controller.
     in_hand = states.is_out_of_service(state) or "power_down" in flags
     still_the_old_machine = boot is not None and "powering_up" not in flags
     if rollout.strategy is Strategy.TERMINATE and ours and states.has_jobs(state):
         in_hand = "completing" in flags  # else the mark is an earlier rollout's gentler one
     return node, command if still_the_old_machine and not in_hand else None
-
-
-def _with_jobs(head: HeadNode, rollout: Rollout, live: Mapping[str, NodeState]) -> set[str]:
-    if not any(name in live and states.has_jobs(live[name]) for name in rollout.waiting):
-        return set()
-    return set(hostlist.expand(",".join({job.nodes for job in head.cluster.slurm.jobs()})))
 
 
 def _timed(node: OutdatedNode, busy: bool, now: float, limit: float) -> OutdatedNode:

@@ -35,9 +35,6 @@ class PowerSaving:
         elif command is NodeCommand.UNDRAIN:
             table.change([n for n in nodes if states[n].drain and not states[n].down], reason="")
             table.change(nodes, drain=False)
-        elif command is NodeCommand.DOWN:
-            self.fail(nodes, reason)
-            self._look_at(nodes)
         elif command is NodeCommand.POWER_UP:
             asleep = [n for n in nodes if states[n].power in ("powering_down", "powered_down")]
             table.change(asleep, request="power_up")

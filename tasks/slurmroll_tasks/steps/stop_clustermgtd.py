@@ -75,7 +75,7 @@ def _reason_to_wait(update: Update) -> str | None:
         return f"waiting for clustermgtd's next heartbeat (the last is {heartbeat_age:.0f} s old)"
     nodes = update.plan.nodes
     static = set(hostlist.expand(update.attempt.static_before))
-    static.difference_update(hostlist.expand(f"{nodes.removed},{nodes.replaced}"))
+    static.difference_update(hostlist.expand(f"{nodes.removed},{nodes.reshaped},{nodes.emptied}"))
     live = update.slurm.nodes() if static else {}
     # A restart of clustermgtd would end these.
     if booting := [name for name in static if name in live and states.is_booting(live[name])]:

@@ -26,7 +26,7 @@ from slurmroll_tasks.mirror import mirror_cluster, mirror_rollout
 from slurmroll_tasks.outcomes import GRACE, Cancelled, Delivery
 from slurmroll_tasks.steps import STEPS
 from slurmroll_tasks.steps.prepare import PlanRefused
-from slurmroll_tasks.steps.undo import release
+from slurmroll_tasks.steps.undo import give_up, release
 from slurmroll_tasks.update import NotPrepared, Update
 from slurmroll_tasks.work import Done, Nothing, NotYet, StepAside, Verdict, perform
 
@@ -183,8 +183,7 @@ class Runner:
 
         update.log(f"{step} failed: {error}")
         if step is Step.UNDO:
-            with suppress(SlurmrollError):
-                perform(lambda given_up: release(given_up) or Done(""), update)
+            give_up(update)
         fields = {"plan": error.plan.model_dump_json()} if isinstance(error, PlanRefused) else {}
         record = self._record(
             record,
@@ -223,12 +222,12 @@ class Runner:
             elif step is Step.STOP_CLUSTERMGTD and window.window_of(update):
                 mirror_cluster(self.head, self.board, controller_answers=_is_up(update))
 
-        give_up = time.monotonic() + min(_PATIENCE_FOR_REDIS, self.head.site.timing.redis_outage)
+        deadline = time.monotonic() + min(_PATIENCE_FOR_REDIS, self.head.site.timing.redis_outage)
         while True:
             try:
                 return self.records.change(begun.id, guarded, update.lines, fields)
             except RedisError:
-                if time.monotonic() > give_up:
+                if time.monotonic() > deadline:
                     raise
                 time.sleep(0.2)
 

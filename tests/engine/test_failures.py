@@ -197,3 +197,16 @@ def test_the_rollback_that_is_advised_keeps_the_last_good_update(engine):
     assert "rollback --cluster lab --to 1 " in failed.next_commands[1]
     assert engine.finish(engine.client.rollback("lab")).state == "succeeded"
     assert engine.sim.slurm.live_config().settings["killwait"].startswith("45")
+
+
+def test_a_controller_that_a_failed_undo_left_down_is_started_as_soon_as_it_can_be(engine):
+    job = engine.sim.submit_job("q")
+    engine.sim.faults.fail("slurmctld.start", times=12)
+    assert engine.apply(GROWN).live.slurmctld == "down"
+
+    engine.run_for(900)
+
+    assert engine.sim.slurm.ping() and engine.sim.job(job).state == "RUNNING"
+    engine.sim.admin.stop("slurmctld")
+    engine.run_for(60)
+    assert not engine.sim.slurm.ping()

@@ -100,8 +100,7 @@ def check_history(engine, seed):
         engine.run_until(all_ended, 50_000)
     engine.run_for(200)
 
-    # An undo that is stopped can leave slurmctld down, and clustermgtd then writes no heartbeat.
-    assert_healthy(engine, heartbeat_kept=not any(line.startswith("undo failed:") for line in said))
+    assert_healthy(engine)
     assert drift_of(engine.head).is_clean
     entries = engine.client.history("lab")
     committed = {entry.update_id: entry.revision for entry in entries}

@@ -1,11 +1,11 @@
 """What must hold after any history of updates and faults on the simulator."""
 
 
-def assert_healthy(engine, *, may_lose=(), fleet_runs=True, heartbeat_kept=True):
+def assert_healthy(engine, *, may_lose=(), fleet_runs=True):
     sim, journal = engine.sim, engine.head.journal
     assert sim.clustermgtd.status().state == "running"
     assert sim.mapping_is_current()
-    assert sim.worst_heartbeat_age() < 300 or not heartbeat_kept
+    assert sim.worst_heartbeat_age() < 300
     assert sim.slurm.ping() and sim.slurm.live_config().matches_disk
     assert {lost.id for lost in sim.lost_jobs()} <= set(may_lose), sim.lost_jobs()
     assert not sim.slurm.reservations()

@@ -17,6 +17,7 @@ from slurmroll_tasks import outcomes, window
 from slurmroll_tasks.mirror import mirror_cluster, mirror_rollout
 from slurmroll_tasks.runner import Runner
 from slurmroll_tasks.steps import STEPS
+from slurmroll_tasks.steps.undo import give_up
 from slurmroll_tasks.update import Update, fence_prefix
 from slurmroll_tasks.work import perform
 from slurmroll_workflows.pulse import Pulse
@@ -35,8 +36,8 @@ def recover(site: Site, *, routine: bool = False) -> list[str]:
     if pulse.is_recent() if routine else pulse.is_beating():
         return [] if routine else ["the worker is running, and looks after the open update itself"]
     done = list(filter(None, [window.enforce_deadline(head)]))
-    give_up = time.monotonic() + _PATIENCE_FOR_LOCK
-    while not head.lock.is_free() and time.monotonic() < give_up:
+    deadline = time.monotonic() + _PATIENCE_FOR_LOCK
+    while not head.lock.is_free() and time.monotonic() < deadline:
         done += filter(None, [head.lock.break_if_overdue()])
         time.sleep(0.1)
     why = Error(code="worker_down", message="the worker stayed down in the middle of the update")
@@ -158,6 +159,8 @@ def _settle(update: Update, why: Error) -> list[Error]:
     for step in AFTER_COMMIT if committed else WAY_BACK:
         if error := _persist_in(update, step):
             problems.append(error)
+            if step is Step.UNDO:
+                give_up(update)
     if update.notes.undo_blocked:
         message = update.notes.undo_blocked
         problems.append(Error(code="undo_blocked", message=message, step=Step.UNDO))

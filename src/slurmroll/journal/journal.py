@@ -31,6 +31,7 @@ class Journal:
         self.directory = directory
         self._window = directory / "window.json"
         self._post_update = directory / "post-update.json"
+        self._controller_owed = directory / "controller-owed"
         self._reserve = directory / "reserve"
 
     def initialise(self, cluster: str) -> str:
@@ -135,6 +136,17 @@ class Journal:
 
     def close_window(self) -> None:
         _remove(self._window)
+
+    def owes_controller(self) -> bool:
+        return self._controller_owed.exists()
+
+    def owe_controller(self, owed: bool) -> None:
+        """That an undo gave up with slurmctld down. An empty file, since the disk may be full."""
+        with suppress(OSError):
+            if owed:
+                self._controller_owed.touch()
+            else:
+                self._controller_owed.unlink()
 
     def post_update(self) -> PostUpdate | None:
         return _read(self._post_update, PostUpdate)

@@ -4,10 +4,11 @@ It decides from the journal's notes and the cluster, so it needs no record of wh
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from slurmroll.cluster import nodes as states
 from slurmroll.cluster.interface import NodeCommand
-from slurmroll.errors import Fault
+from slurmroll.errors import Fault, SlurmrollError
 from slurmroll.findings import has_errors
 from slurmroll.journal.model import Notes, Write
 from slurmroll.planner import jobs
@@ -24,7 +25,7 @@ from slurmroll_tasks.steps.munge_key import restart_munged
 from slurmroll_tasks.steps.provision import provision_reversal
 from slurmroll_tasks.update import Update, fence_prefix
 from slurmroll_tasks.window import window_of
-from slurmroll_tasks.work import Action, Done, Nothing, Work
+from slurmroll_tasks.work import Action, Done, Nothing, Work, perform
 
 _STARTS_TO_BE_SURE = 2
 _PATIENCE_FOR_POWER_DOWN = 35.0  # ParallelCluster's controller looks every 30 s
@@ -102,6 +103,14 @@ def release(update: Update) -> list[Action]:
         if off and update.cluster.clustermgtd is None and not notes.powered_up:
             owed.append(Action(f"power up {hostlist.fold(off)}", lambda: _power_up(update, off)))
     return owed or fences.lift(update, fence_prefix(update.id))
+
+
+def give_up(update: Update) -> None:
+    """What can still be done once the undo has run out of tries."""
+    if update.notes.reload_begun and update.plan.controller is not Controller.DOWN:
+        update.journal.owe_controller(True)
+    with suppress(SlurmrollError):
+        perform(lambda abandoned: release(abandoned) or Done(""), update)
 
 
 def _power_up(update: Update, names: list[str]) -> None:

@@ -142,7 +142,6 @@ def test_each_setting_goes_live_by_the_reload_that_the_plan_chose(real):
         "MaxJobCount": ("20000", "20000"),
         "SchedulerType": ("sched/builtin", "sched/builtin"),
         "MaxArraySize": ("2001", "2001"),
-        "PriorityWeightAge": ("7", None),
         "JobRequeue": ("0", "0"),
         "MinJobAge": ("400", "400 sec"),
         "DefMemPerCPU": ("100", "100"),
@@ -153,7 +152,7 @@ def test_each_setting_goes_live_by_the_reload_that_the_plan_chose(real):
         status = real.apply(real.config(CustomSlurmSettings=settings))
 
         assert status.state == "succeeded", status.error
-        assert shown is None or looking.setting(real.lab, key) == shown
+        assert looking.setting(real.lab, key) == shown
 
 
 def test_reordered_queues_and_less_memory_disturb_no_job(make_real):

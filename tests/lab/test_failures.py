@@ -87,7 +87,7 @@ def test_a_hand_edit_is_shown_and_kept_until_it_is_given_up(real):
 def test_an_undo_spares_a_job_in_the_new_queue_and_a_rollback_leads_on(real, sabotage):
     lab = real.lab
     submit = f"SLURM_CONF={lab.site.slurm.conf} /usr/bin/sbatch --hold -p added --wrap=true"
-    sabotage.before_reconfigure(f"{submit}; exit 1")
+    sabotage.before_reconfigure(f"/usr/bin/scontrol reconfigure; {submit}; exit 1")
 
     status = real.apply(real.config(queue(), queue("added", static=0)), provisioned=True)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from slurmroll.cluster.interface import Cluster, Service
+from slurmroll.cluster.interface import Cluster, Service, content_of
 from slurmroll.errors import Fault
 from slurmroll.journal.journal import Journal
 from slurmroll.journal.lock import Lock, held_descriptors
@@ -23,8 +23,7 @@ class HeadNode:
         return cls(site, cluster, Journal(site.state_dir), Lock(site.state_dir / "step.lock"))
 
     def read(self, path: str) -> str | None:
-        state = self.cluster.files.read(path)
-        return state.content if state else None
+        return content_of(self.cluster.files.read(path))
 
     def facts(self, *, controller_answers: bool = False) -> Facts:
         """`controller_answers` saves the ping where the caller has just heard from it."""

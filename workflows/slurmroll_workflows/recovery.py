@@ -106,8 +106,8 @@ def lift_stray_fences(head: HeadNode) -> None:
         standing = [
             name for name in head.cluster.slurm.reservations() if name.startswith(FENCE_PREFIX)
         ]
-        rollouts = filter(None, map(head.journal.rollout, head.journal.rollout_ids()))
-        owners = [*head.journal.attempt_ids(), *(r.update_id for r in rollouts if r.fence)]
+        fencing = (rollout.update_id for rollout in head.journal.rollouts() if rollout.fence)
+        owners = [*head.journal.attempt_ids(), *fencing]
         return [name for name in standing if not name.startswith(tuple(map(fence_prefix, owners)))]
 
     if strays():

@@ -11,7 +11,7 @@ from contextlib import suppress
 from slurmroll.cluster import reports
 from slurmroll.cluster.commands import Result, Runner
 from slurmroll.cluster.files import write_atomically
-from slurmroll.cluster.interface import Files
+from slurmroll.cluster.interface import Files, content_of
 from slurmroll.errors import Fault, PassingFault, Refused
 from slurmroll.site.model import Site
 from slurmroll.slurm.syntax import Line, format_pairs, read_lines
@@ -162,8 +162,7 @@ class Clients:
         )
 
     def _read(self, path: str) -> str | None:
-        state = self._files.read(path)
-        return state.content if state else None
+        return content_of(self._files.read(path))
 
 
 def version_in(text: str, source: Result) -> tuple[int, int]:

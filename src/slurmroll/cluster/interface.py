@@ -28,6 +28,10 @@ class FileState:
     mode: int
 
 
+def content_of(state: FileState | None) -> str | None:
+    return state.content if state else None
+
+
 class Files(Protocol):
     def read(self, path: str) -> FileState | None: ...
 

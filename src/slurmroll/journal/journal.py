@@ -163,6 +163,9 @@ class Journal:
     def rollout(self, update_id: str) -> Rollout | None:
         return _read(self._path("rollouts", update_id), Rollout)
 
+    def rollouts(self) -> list[Rollout]:
+        return list(filter(None, map(self.rollout, self.rollout_ids())))
+
     def save_rollout(self, rollout: Rollout) -> None:
         _write(self._path("rollouts", rollout.update_id), rollout)
 

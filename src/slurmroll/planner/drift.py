@@ -1,11 +1,12 @@
 """How the cluster has moved away from its live revision."""
 
 from slurmroll import storage
+from slurmroll.cluster.interface import content_of
 from slurmroll.errors import Refused
 from slurmroll.head_node import HeadNode
 from slurmroll.planner import adoption, files, readback
 from slurmroll.planner.model import Drift, FileChange
-from slurmroll.planner.writes import Circumstances, content_of, plan_writes
+from slurmroll.planner.writes import Circumstances, plan_writes
 
 
 def drift_of(head: HeadNode) -> Drift:

@@ -78,5 +78,4 @@ def _overlaps_any(mount: Mount, others: Iterable[Mount]) -> bool:
 
 
 def _awaiting_unmount(head: HeadNode) -> list[Mount]:
-    rollouts = filter(None, map(head.journal.rollout, head.journal.rollout_ids()))
-    return [mount for rollout in rollouts for mount in rollout.unmounts]
+    return [mount for rollout in head.journal.rollouts() for mount in rollout.unmounts]

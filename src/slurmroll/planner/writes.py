@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from slurmroll.cluster.accounting import with_password
-from slurmroll.cluster.interface import FileState
+from slurmroll.cluster.interface import FileState, content_of
 from slurmroll.findings import Finding
 from slurmroll.head_node import HeadNode
 from slurmroll.journal.model import Committed, Write
@@ -47,10 +47,6 @@ class Circumstances:
     overwrite_edits: bool = False
     outside_update: bool = False  # the edits are ParallelCluster's own doing
     password: str | None = field(default=None, repr=False)  # None: the one on disk stays
-
-
-def content_of(state: FileState | None) -> str | None:
-    return state.content if state else None
 
 
 def plan_writes(head: HeadNode, base: Committed, target: Revision, given: Circumstances) -> Writes:

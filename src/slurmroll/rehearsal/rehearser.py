@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 
 from slurmroll.cluster.commands import Runner
-from slurmroll.cluster.interface import Files, Rehearsal, Slurm
+from slurmroll.cluster.interface import Files, Rehearsal, Slurm, content_of
 from slurmroll.errors import Fault
 from slurmroll.findings import Finding
 from slurmroll.rehearsal import complaints
@@ -31,8 +31,7 @@ class Rehearser:
     def rehearse(self, changes: Mapping[str, str | None]) -> Rehearsal:
         @cache
         def on_disk(path: str) -> str | None:
-            state = self._files.read(path)
-            return state.content if state else None
+            return content_of(self._files.read(path))
 
         etc_dir = self._site.slurm.etc_dir
         version = cache(self._slurm.installed_version)

@@ -39,19 +39,15 @@ def retire(head: HeadNode, rollout: Rollout) -> Rollout:
     )
 
 
-def _is_needed(head: HeadNode, mount: Mount) -> bool:
-    """Whether the live revision or an open update uses its volume."""
-    return any(other.volume == mount.volume for other in (*_live(head), *_planned(head)))
-
-
 def _retire(head: HeadNode, mount: Mount) -> str | None:
     cluster = head.cluster
     if any(_shares(mount, other) for other in _planned(head)):
         return "an update that is under way needs it"
-    for other in filter(None, map(head.journal.rollout, head.journal.rollout_ids())):
+    for other in head.journal.rollouts():
         if (other.waiting or other.fence) and any(_shares(mount, its) for its in other.unmounts):
             return f"it came back and went again, and the nodes of {other.update_id} still use it"
-    if all(mount.directory != other.directory for other in _live(head)):
+    live = _live(head)
+    if all(mount.directory != other.directory for other in live):
         entry = cluster.mounts.persisted().get(mount.directory)
         # Someone may have given the directory to something of their own since.
         if entry is None or storage.is_in_fstab(cluster, mount):
@@ -59,7 +55,8 @@ def _retire(head: HeadNode, mount: Mount) -> str | None:
                 act.run()
             if left := storage.to_take_down(cluster, mount):
                 return f"this reported success and had no effect: {left[0].description}"
-    if mount.volume and not _is_needed(head, mount) and cluster.volumes.is_attached(mount.volume):
+    is_needed = any(other.volume == mount.volume for other in live)
+    if mount.volume and not is_needed and cluster.volumes.is_attached(mount.volume):
         cluster.volumes.detach(mount.volume)
         if cluster.volumes.is_attached(mount.volume):
             return f"{mount.source} is being detached"
@@ -70,7 +67,7 @@ def _shares(one: Mount, other: Mount) -> bool:
     return storage.overlap(one, other) or (one.volume is not None and one.volume == other.volume)
 
 
-def _live(head: HeadNode) -> Iterable[Mount]:
+def _live(head: HeadNode) -> tuple[Mount, ...]:
     current = head.journal.current()
     return current.revision.mounts if current else ()
 

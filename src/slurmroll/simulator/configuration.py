@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from slurmroll.cluster.files import LocalFiles
+from slurmroll.cluster.interface import content_of
 from slurmroll.errors import Refused
 from slurmroll.simulator.checks import fatal_errors
 from slurmroll.simulator.nodes import Node, mask_of
@@ -86,8 +87,7 @@ class Configuration:
 
 
 def read_disk(path: str) -> str | None:
-    state = LocalFiles().read(path)
-    return state.content if state else None
+    return content_of(LocalFiles().read(path))
 
 
 def load(path: str, read: Reader, modern: bool, saved_cluster_name: str | None) -> Configuration:

@@ -61,6 +61,6 @@ def _rollout(update: Update, target: Committed) -> Rollout:
 
 def _withdraw_consent(update: Update) -> None:
     """No job dies for the sake of a revision that is being rolled back."""
-    for other in filter(None, map(update.journal.rollout, update.journal.rollout_ids())):
+    for other in update.journal.rollouts():
         if other.update_id != update.id and other.strategy is Strategy.TERMINATE:
             update.journal.save_rollout(other.model_copy(update={"strategy": Strategy.DRAIN}))

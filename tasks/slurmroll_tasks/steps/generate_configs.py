@@ -2,11 +2,10 @@
 
 from functools import partial
 
-from slurmroll.cluster.interface import FileState
+from slurmroll.cluster.interface import FileState, content_of
 from slurmroll.errors import Refused
 from slurmroll.journal.model import Write
 from slurmroll.planner.secrets import objections_to_munge_key
-from slurmroll.planner.writes import content_of
 from slurmroll_tasks import fences
 from slurmroll_tasks.update import Update
 from slurmroll_tasks.work import Action, Done, Nothing, Work

@@ -7,13 +7,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from slurmroll.cluster import nodes as states
-from slurmroll.cluster.interface import NodeCommand
+from slurmroll.cluster.interface import NodeCommand, content_of
 from slurmroll.errors import Fault, SlurmrollError
 from slurmroll.findings import has_errors
 from slurmroll.journal.model import Notes, Write
 from slurmroll.planner import jobs
 from slurmroll.planner.model import Controller, Reload
-from slurmroll.planner.writes import content_of
 from slurmroll.slurm import hostlist
 from slurmroll.updates.names import Outcome
 from slurmroll_tasks import controller, fences

@@ -145,10 +145,10 @@ def submit(
 def _left_on_head_node(target: Target) -> dict[str, Any]:
     from slurmroll import dialects
     from slurmroll.cluster.files import LocalFiles
+    from slurmroll.cluster.interface import content_of
 
     def read(path: str) -> str | None:
-        state = LocalFiles().read(path)
-        return state.content if state else None
+        return content_of(LocalFiles().read(path))
 
     # They are there because CloudFormation has made the resources.
     return {**dialects.head_node_submission(target.required_site(), read), "provisioned": True}

@@ -172,3 +172,16 @@ def test_a_failed_retry_keeps_the_rollout_of_the_run_that_committed(engine):
 
     assert (*ended(retried), retried.revision) == ("failed", "applied", 1)
     assert engine.sim.replacements() == dict.fromkeys(STATIC, 1)
+
+
+def test_a_quick_replacement_of_a_node_whose_boot_was_unknown_is_not_replaced_again(engine):
+    engine.sim.set_delays(registration=5, node_boot=0.2, clustermgtd_first_loop=0.2)
+    engine.sim.admin.stop("slurmctld")
+    engine.sim.admin.start("slurmctld")
+    engine.sim.advance(1)
+    assert engine.sim.slurm.boot_times(STATIC) == dict.fromkeys(STATIC)
+
+    engine.apply(with_image("DRAIN"), provisioned=True)
+    engine.finish_rollouts()
+
+    assert engine.sim.replacements() == dict.fromkeys(STATIC, 1)

@@ -33,14 +33,15 @@ def note_outdated(
     live = cluster.slurm.nodes()
     running = [name for name in names if not states.is_off(live.get(name))]
     boots, now = cluster.slurm.boot_times(running), cluster.clock.now()
+
+    def booted_by(name: str) -> float | None:
+        if states.is_booting(live[name]):
+            return None
+        # One that has not registered since a restart booted before it, so needs no allowance.
+        return boot + _BOOT_ROUNDING if (boot := boots[name]) else now
+
     return {
-        name: OutdatedNode(
-            static=name in static,
-            booted_by=None
-            if states.is_booting(live[name])
-            else (boots[name] or now) + _BOOT_ROUNDING,
-        )
-        for name in running
+        name: OutdatedNode(static=name in static, booted_by=booted_by(name)) for name in running
     }
 
 

@@ -190,7 +190,7 @@ def test_a_rollout_follows_a_node_that_was_already_being_replaced(make_fleet, ma
     fleet.wait_until("a launch", lambda: fleet.instance_of(FIRST) not in (None, *machines))
     outdated = fleet.running()
 
-    update = submit(stack, with_image("DRAIN"), provisioned=True)
+    update = submit(stack, with_image("DRAIN"), provisioned=True, force_window=True)
 
     assert ended(update.wait(120)) == APPLIED
     # It joins before the restarted daemon has had its first look.

@@ -16,6 +16,7 @@ from tests.support.lab import cluster_config, eventually, queue
 
 STEADY = queue("steady", static=1, dynamic=0)
 ROLLED = "q-st-cr-1"
+UNTIL_SAVED = 6  # seconds; slurmctld writes its state every five
 
 
 class Chaos:
@@ -24,6 +25,7 @@ class Chaos:
         self.rng = random.Random(seed)
         self.live = {"kill_wait": 30, "dynamic": 2, "extra": False, "image": None}
         self.images = 0
+        self.diary = self.lab.directory / "jobs.txt"
         self.faults, self.outcomes = Counter(), Counter()
 
     def kill_the_worker(self):
@@ -78,17 +80,18 @@ class Chaos:
             "queue": {"extra": not wanted["extra"]},
             "image": {"image": f"ami-{number:017}"},
         }[kind]
-        self.lab.sbatch("-p", "q", f"--nodelist={ROLLED}", script="sleep 1")
+        fault, release = rng.choice(self.FAULTS), self.lab.directory / f"release-{number}"
+        if fault is Chaos.kill_slurmctld:
+            self.start_saved_job(number, release)
+        else:
+            self.start_job(number, "sleep 1")
 
         update = real.submit(self.config(**wanted), provisioned=True, wait_for_jobs=True)
         time.sleep(rng.uniform(0, 0.25 if kind == "setting" else 1.0))
-        fault = rng.choice(self.FAULTS)
         self.faults[fault.__name__, "hit" if not update.status().is_final else "late"] += 1
         fault(self)
         update.wait(200)
-        if fault is Chaos.kill_slurmctld:
-            # It forgets its last seconds, so a job that ended in them would seem to run on.
-            self.lab.run("scancel", "--partition=q", "--state=RUNNING")
+        release.touch()
         status = update.wait(200, rollout=True)
         self.sabotage.mend()
 
@@ -97,6 +100,19 @@ class Chaos:
         if status.outcome == "applied":
             self.live, self.images = wanted, self.images + (kind == "image")
         self.check(status)
+
+    def start_job(self, number, work):
+        script = f"echo began {number} >>{self.diary}; {work}; echo ended {number} >>{self.diary}"
+        return self.lab.sbatch("-p", "q", f"--nodelist={ROLLED}", script=script)
+
+    def start_saved_job(self, number, release):
+        """A killed slurmctld runs again what it has not saved, with or without an update."""
+        job = self.start_job(number, f"until [ -e {release} ]; do sleep 0.1; done")
+        eventually(lambda: self.jobs_left() == [f"{job} RUNNING"], 200)
+        time.sleep(UNTIL_SAVED)
+
+    def jobs_left(self):
+        return self.lab.run("squeue", "-h", "-p", "q", "-o", "%i %T").splitlines()
 
     def config(self, kill_wait, dynamic, extra, image):
         changing = queue(
@@ -122,15 +138,17 @@ class Chaos:
 def run_chaos(make_real, sabotage, rounds, seed):
     real = make_real(cluster_config(STEADY, queue(static=1)))
     job = looking.running_job(real.lab, "-p", "steady")
-    time.sleep(5)  # until Slurm has saved it, or killing slurmctld would lose it whatever we do
     chaos = Chaos(real, sabotage, seed)
 
     for number in range(rounds):
         chaos.one_round(number)
 
+    eventually(lambda: not chaos.jobs_left(), 200)
+    once_each = [f"{event} {number}" for event in ("began", "ended") for number in range(rounds)]
+    assert sorted(chaos.diary.read_text().splitlines()) == sorted(once_each)
     log = (real.lab.directory / "log/slurmctld.log").read_text(errors="replace")
     assert looking.runs_undisturbed(real.lab, job)
-    assert not re.findall(r"(?i).*(?:killing|requeue) jobid.*|.*NODE_FAIL.*", log)
+    assert not re.findall(r"(?i).*(?:killing|requeue|requeuing) jobid.*|.*NODE_FAIL.*", log)
     machines = (real.lab.directory / "log/cloud.out").read_text().count(f"replace {ROLLED}\n")
     assert machines == chaos.images
     assert len(real.client.updates("lab", rounds + 1)) == rounds

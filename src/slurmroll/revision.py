@@ -6,6 +6,9 @@ from typing import Literal
 from slurmroll.findings import Finding, Location
 from slurmroll.frozen import Frozen
 
+DaemonName = Literal["munge", "slurmdbd", "slurmctld", "slurmd"]
+Distribution = Literal["shared", "configless", "ssh"]
+
 
 class Strategy(StrEnum):
     """How nodes that run an outdated configuration are replaced."""
@@ -22,32 +25,114 @@ class Document(Frozen):
     text: str
 
 
+class Directory(Frozen):
+    """A Slurm etc directory. The name is for messages only."""
+
+    name: str = "etc"
+    files: dict[str, str]  # text by relative path
+    executable: tuple[str, ...] = ()
+    latin1: tuple[str, ...] = ()  # not UTF-8: each character of the text stands for one byte
+    commit: str | None = None  # ends in "-dirty" if the files differ from it
+
+
 class Inputs(Frozen):
     """Everything that a revision is rendered from, apart from the site file."""
 
-    dialect: Literal["parallelcluster"] = "parallelcluster"
-    config: Document
+    dialect: Literal["parallelcluster", "directory", "openhpc"] = "parallelcluster"
+    config: Document  # the YAML file, the directory's slurm.conf, or the evaluated inventory
     instance_types: Document | None = None
     storage_data: Document | None = None
     include_file: Document | None = None  # as it was downloaded, named by its URL
+    directory: Directory | None = None
+    facts: Document | None = None
+
+
+class Reach(StrEnum):
+    """How to read a file's `host`."""
+
+    HEAD = "head"  # the head node alone, whatever it is called
+    LISTED = "listed"  # exactly these hosts, which may include the head node
+    DISTRIBUTED = "distributed"  # the head node, and the rest by the cluster's distribution
 
 
 class ManagedFile(Frozen):
-    host: str
+    host: str  # a host list
+    reach: Reach = Reach.HEAD
     path: str
-    content: str
+    content: str  # may hold secrets as tokens: see `slurmroll.sealing`
+    encoding: Literal["utf-8", "latin-1"] = "utf-8"
     # Decides when two texts mean the same, so that a comment alone causes no write.
-    syntax: Literal["slurm", "json", "assignments"]
-    # These three apply to a new file; one that exists keeps its own. No owner means the worker's.
+    syntax: Literal["slurm", "json", "assignments", "opaque"]
+    # Any other byte is written, though only another meaning concerns a daemon.
+    verbatim: bool = False
+    # Unless `enforced`, these three apply to a new file only. No owner means the worker's.
     owner: str | None = None
     group: str | None = None
     mode: int = 0o644
+    enforced: bool = False
     # If any are given and the file exists, only these `key=value` lines are ours.
     owned_keys: tuple[str, ...] = ()
+    # If given, only this option on the owned line is ours: see `slurmroll.slurm.options`.
+    owned_option: str | None = None
     # `content` holds placeholders for these. A value that is already on disk is kept.
     secret_keys: tuple[str, ...] = ()
     # Made if missing, and otherwise left as it is.
     create_only: bool = False
+    # Who reads it. For slurm.conf and its includes, the settings that change decide.
+    read_by: tuple[DaemonName, ...] = ()
+
+
+class ManagedDirectory(Frozen):
+    """Made if missing, given what is set here, and never removed."""
+
+    host: str  # a host list
+    path: str
+    owner: str | None = None
+    group: str | None = None
+    mode: int | None = None
+    cleared_bits: int = 0  # taken from the mode that it has
+
+
+class MungeKey(Frozen):
+    """One key for all these hosts, at the site's `munge.key_file`."""
+
+    host: str  # a host list
+    # A token for its base64. Without one, the head node's key, which is made if there is none.
+    secret: str | None = None
+    owner: str = "munge"
+    group: str = "munge"
+    mode: int = 0o400
+
+
+class Daemon(Frozen):
+    name: DaemonName
+    host: str  # a host list
+    enabled: bool | None = None  # at boot. None: as it is found
+    started: bool | None = None  # None: as it is found, but started when first configured
+
+
+class Address(Frozen):
+    """Where SSH finds a host. What is left out is up to SSH's own configuration."""
+
+    host: str | None = None
+    port: int | None = None
+    user: str | None = None
+
+
+class Hosts(Frozen):
+    """The machines that the configuration manages. Cloud and future nodes are not among them."""
+
+    controllers: tuple[str, ...]  # the head node, then its backups
+    # Host lists. A host may be in several.
+    compute: str = ""
+    login: str = ""
+    database: str = ""
+    everyone: str
+    addresses: dict[str, Address] = {}  # only where the name is not enough
+
+    @property
+    def head(self) -> str:
+        return self.controllers[0]
 
 
 class Volume(Frozen):
@@ -98,9 +183,15 @@ class Revision(Frozen):
     files: tuple[ManagedFile, ...]
     mounts: tuple[Mount, ...] = ()
     database: Database | None = None
-    external_slurmdbd: Endpoint | None = None
+    external_slurmdbd: Endpoint | None = None  # one that is not among `daemons`
     munge_key_secret: str | None = None  # a Secrets Manager ARN
     static_nodes: str = ""  # host list of the nodes that are meant to stay powered up
+    hosts: Hosts | None = None  # None: only the head node is managed
+    distribution: Distribution = "shared"
+    directories: tuple[ManagedDirectory, ...] = ()
+    munge_key: MungeKey | None = None
+    daemons: tuple[Daemon, ...] = ()  # in the order of restarts; a name may come several times
+    commit: str | None = None  # of the git checkout that it came from
     origins: tuple[Origin, ...] = ()
     findings: tuple[Finding, ...] = ()  # warnings and notes; errors are raised
 

@@ -3,6 +3,8 @@
 from enum import StrEnum
 from typing import Literal
 
+from pydantic import Field
+
 from slurmroll.findings import Finding, Location
 from slurmroll.frozen import Frozen
 
@@ -128,7 +130,7 @@ class Hosts(Frozen):
     login: str = ""
     database: str = ""
     everyone: str
-    addresses: dict[str, Address] = {}  # only where the name is not enough
+    addresses: dict[str, Address] = Field(default_factory=dict)  # where a name is not enough
 
     @property
     def head(self) -> str:

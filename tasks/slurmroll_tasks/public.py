@@ -1,5 +1,6 @@
 """The tasks that other services send, with no need to install this package."""
 
+import functools
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,6 +19,8 @@ from slurmroll.updates.status import Error
 from slurmroll_tasks.runner import Runner
 from slurmroll_tasks.wrapper import StepFailed, runner_of
 
+_connected = functools.cache(Client)
+
 
 @shared_task(name=broker.SUBMIT, bind=True, throws=(StepFailed,))
 def submit(task: "Task[Any, Any]", /, *args: object, **kwargs: object) -> str:
@@ -35,10 +38,10 @@ def submit(task: "Task[Any, Any]", /, *args: object, **kwargs: object) -> str:
         _record_refusal(runner, update_id, error)
         raise StepFailed(f"update {update_id} refused: {error}") from None
     try:
-        created = runner.records.create(Record.of(update_id, request), request)
+        update = _client(task).send(request.model_copy(update={"id": update_id}))
     except Refused as error:
         raise StepFailed(str(error)) from None
-    return f"update {update_id} {'queued' if created else 'was submitted before'}"
+    return f"update {update_id} {'was submitted before' if update.repeated else 'queued'}"
 
 
 @shared_task(name=broker.RETRY, bind=True, throws=(StepFailed,))
@@ -52,10 +55,14 @@ def retry(
             raise Refused("bad_request", f"update {update_id} belongs to the cluster {cluster}")
         runner.records.alias(str(task.request.id), update_id)
         steps = [skip] if isinstance(skip, str) else skip
-        Client(task.app.conf["slurmroll_redis_url"]).retry(update_id, step=step, skip=steps)
+        _client(task).retry(update_id, step=step, skip=steps)
     except Refused as error:
         raise StepFailed(f"retry refused: {error}") from None
     return f"update {update_id} queued again"
+
+
+def _client(task: "Task[Any, Any]") -> Client:
+    return _connected(task.app.conf["slurmroll_redis_url"])
 
 
 def _is_id(value: object) -> TypeGuard[str]:

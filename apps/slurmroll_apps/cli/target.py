@@ -11,11 +11,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from slurmroll.errors import Refused
+from slurmroll.variables import API_URL_VARIABLE
 
 if TYPE_CHECKING:
     from slurmroll.client import Client
     from slurmroll.site.model import Site
     from slurmroll.store.connection import Connection
+    from slurmroll_apps.cli.readers import ApiReader, RedisReader
 
 SITE_VARIABLE = "SLURMROLL_SITE"
 DEFAULT_SITE_FILE = Path("/etc/slurmroll/site.yaml")
@@ -48,16 +50,27 @@ class Target:
 
     @cached_property
     def url(self) -> str:
+        """Redis's, for the commands that cannot go through the API."""
         from slurmroll.store.connection import URL_VARIABLE, redis_url
 
         is_given = self.given_url or os.environ.get(URL_VARIABLE)
         return redis_url(self.given_url, None if is_given else self._site_text("redis_url"))
 
+    @property
+    def uses_api(self) -> bool:
+        return not self.given_url and bool(os.environ.get(API_URL_VARIABLE))
+
     @cached_property
     def client(self) -> Client:
         from slurmroll.client import Client
 
-        return Client(self.url)
+        return Client(None if self.uses_api else self.url)
+
+    @cached_property
+    def reader(self) -> ApiReader | RedisReader:
+        from slurmroll_apps.cli.readers import ApiReader, RedisReader
+
+        return ApiReader(self.client) if self.uses_api else RedisReader(self.redis)
 
     @contextmanager
     def redis(self) -> Iterator[Connection]:
@@ -75,12 +88,9 @@ class Target:
         return name
 
     def named_or_only_cluster(self, given: str | None) -> str:
-        from slurmroll.store import reading
-
         if (name := self.cluster_if_named(given)) is not None:
             return name
-        with self.redis() as redis:
-            known = reading.clusters(redis)
+        known = self.reader.clusters()
         if len(known) != 1:
             names = ", ".join(known[:20]) or "none, since no worker has connected"
             raise Refused("no_cluster", f"name the cluster with --cluster; known: {names}")

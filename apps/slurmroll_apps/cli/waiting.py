@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from slurmroll.errors import ExitCode, Unreachable, WaitTimedOut
-from slurmroll.store import reading, watching
 from slurmroll.updates.names import Outcome, State
 from slurmroll_apps.cli.failures import Interrupted, report_failure
 from slurmroll_apps.cli.output import Json, Line, emit, is_terminal, report
@@ -16,8 +15,7 @@ _EXIT_CODES = {State.SUCCEEDED: ExitCode.DONE, State.REFUSED: ExitCode.REFUSED}
 
 
 def acknowledge(target: Target, update_id: str, as_json: bool) -> int:
-    with target.redis() as redis:
-        status = reading.status(redis, update_id)
+    status = target.reader.status(update_id)
     report(status, [*receipt_lines(status), Line(f"Next: slurmroll watch {status['id']}")], as_json)
     return ExitCode.DONE
 
@@ -34,8 +32,8 @@ def wait_for(
     animated = is_terminal(err=as_json)
     status: Json = {"id": any_id}
     try:
-        with target.redis() as redis, _display(animated, err=as_json) as show:
-            for status in watching.follow(redis, any_id, timeout, rollout=rollout):
+        with _display(animated, err=as_json) as show:
+            for status in target.reader.follow(any_id, timeout, rollout=rollout):
                 show(status)
     except KeyboardInterrupt:
         update_id = status["id"]

@@ -20,10 +20,7 @@ def status(target: Target, update_id: str, with_plan: bool, as_json: bool) -> No
 
     ID may also be a task id from Flower.
     """
-    from slurmroll.store import reading
-
-    with target.redis() as redis:
-        found = reading.status(redis, update_id)
+    found = target.reader.status(update_id)
     lines = status_lines(found)
     if with_plan:
         found["plan"], described = _stored_plan(target, found["id"])
@@ -41,16 +38,13 @@ def list_updates(
     target: Target, cluster: str | None, all_clusters: bool, limit: int, as_json: bool
 ) -> None:
     """List the newest updates."""
-    from slurmroll.store import reading
-
     if all_clusters and cluster:
         raise click.UsageError("give either --cluster or --all-clusters")
     name = None if all_clusters else target.cluster_if_named(cluster)
-    with target.redis() as redis:
-        updates = reading.recent(redis, name, limit)
-        if cluster and not updates and cluster not in (known := reading.clusters(redis)):
-            names = ", ".join(known[:20]) or "none"
-            raise Refused("unknown_cluster", f"no cluster is named {cluster}; known: {names}")
+    updates = target.reader.recent(name, limit)
+    if cluster and not updates and cluster not in (known := target.reader.clusters()):
+        names = ", ".join(known[:20]) or "none"
+        raise Refused("unknown_cluster", f"no cluster is named {cluster}; known: {names}")
     report(updates, update_lines(updates), as_json)
 
 
@@ -60,10 +54,7 @@ def list_updates(
 @options.as_json
 def logs(target: Target, update_id: str, as_json: bool) -> None:
     """Show everything that an update did, in order."""
-    from slurmroll.store import reading
-
-    with target.redis() as redis:
-        entries = reading.log(redis, update_id)
+    entries = target.reader.log(update_id)
     report(entries, log_lines(entries), as_json)
 
 

@@ -1,0 +1,149 @@
+"""An operation is a method of the client, written once against Redis.
+
+Its signature is also its HTTP route, and the call to that route from a client of the API.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Annotated, Any, Literal, TypeVar, cast, get_args, get_origin
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, create_model
+from pydantic.fields import FieldInfo
+
+from slurmroll.client.access import Scope
+from slurmroll.client.session import Session, unknown_update
+from slurmroll.errors import Refused
+from slurmroll.findings import Finding
+from slurmroll.store.connection import reaching
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+Seconds = Annotated[float, Field(ge=0, le=366 * 24 * 3600, allow_inf_nan=False)]
+
+PREFIX = "/v1"
+OPERATIONS: list["Operation"] = []
+
+
+@dataclass(frozen=True)
+class Operation:
+    """Parameters named in `path` go there. The others go into the query of a GET, and into the
+    JSON body of a POST. A parameter that is a model is the whole body."""
+
+    verb: Literal["GET", "POST"]
+    path: str
+    scope: Scope
+    function: Callable[..., Any]
+    options: Mapping[str, FieldInfo] = field(default_factory=dict)  # what its `**` takes
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self.function, eval_str=True)
+
+    @property
+    def streams(self) -> bool:
+        return inspect.isgeneratorfunction(self.function)
+
+    @cached_property
+    def result_type(self) -> Any:
+        """Of a stream, the type of each item."""
+        returned = self.signature.return_annotation
+        return get_args(returned)[0] if get_origin(returned) is Iterator else returned
+
+    @cached_property
+    def result(self) -> TypeAdapter[Any]:
+        return TypeAdapter(self.result_type)
+
+    @cached_property
+    def arguments(self) -> type[BaseModel]:
+        fields: dict[str, Any] = {
+            p.name: (p.annotation, ... if p.default is p.empty else p.default)
+            for p in list(self.signature.parameters.values())[1:]
+            if p.kind is not p.VAR_KEYWORD
+        }
+        fields |= {name: (info.annotation, info) for name, info in self.options.items()}
+        return create_model(self.name, __config__=ConfigDict(extra="forbid"), **fields)
+
+    @cached_property
+    def whole_body(self) -> str | None:
+        for name, info in self.arguments.model_fields.items():
+            if inspect.isclass(info.annotation) and issubclass(info.annotation, BaseModel):
+                return name
+        return None
+
+    def place_of(self, name: str) -> Literal["path", "query", "body"]:
+        if f"{{{name}}}" in self.path:
+            return "path"
+        in_body = self.verb == "POST" and self.whole_body in (None, name)
+        return "body" if in_body else "query"
+
+    def checked(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> BaseModel:
+        """The same check on both ways, so that bad input gets the same answer."""
+        given = dict(list(self.signature.bind(None, *args, **kwargs).arguments.items())[1:])
+        given |= {k: v for k, v in given.pop("options", {}).items() if v is not None}
+        for name, value in given.items():
+            if self.place_of(name) == "path" and not _fits_a_path(str(value)):
+                if name == "update_id":
+                    raise unknown_update(value)
+                raise Refused(f"unknown_{name}", f"no {name} is named {value!r}")
+        try:
+            return self.arguments.model_validate(given)
+        except ValidationError as error:
+            raise bad_request(error.errors()) from None
+
+    def run(self, session: Session, checked: BaseModel) -> Any:
+        arguments = {name: getattr(checked, name) for name in checked.model_fields_set}
+        with reaching(session._url):
+            session._authorize(self.scope, arguments)
+            result = self.function(session, **arguments)
+        return _while_reaching(session._url, result) if self.streams else result
+
+
+def operation(
+    verb: Literal["GET", "POST"],
+    path: str,
+    scope: Scope,
+    options: Mapping[str, FieldInfo] | None = None,
+) -> Callable[[Method], Method]:
+    """A token is checked against `scope`, and against the cluster that the arguments name:
+    `cluster`, `update_id`, or a model's `cluster`. A generator becomes server-sent events."""
+
+    def decorate(function: Method) -> Method:
+        described = Operation(verb, PREFIX + path, scope, function, options or {})
+        OPERATIONS.append(described)
+
+        @functools.wraps(function)
+        def call(session: Session, /, *args: Any, **kwargs: Any) -> Any:
+            checked = described.checked(args, kwargs)
+            if session._remote:
+                return session._remote.call(described, session, checked)
+            return described.run(session, checked)
+
+        return cast(Method, call)
+
+    return decorate
+
+
+def bad_request(problems: Any) -> Refused:
+    return Refused.because(
+        Finding(
+            code="bad_request",
+            path=".".join(map(str, problem["loc"])) or None,
+            message=problem["msg"].removeprefix("Value error, "),
+        )
+        for problem in problems
+    )
+
+
+def _fits_a_path(text: str) -> bool:
+    return text not in ("", ".", "..") and "/" not in text and text.isprintable()
+
+
+def _while_reaching(url: str, items: Iterator[Any]) -> Iterator[Any]:
+    with reaching(url):
+        yield from items

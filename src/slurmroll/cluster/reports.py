@@ -5,8 +5,19 @@ from collections.abc import Iterator
 from functools import cache
 
 from slurmroll.cluster.interface import Job, NodeState, Partition, Reservation
+from slurmroll.cluster.running import RunningJob
 
 JOB_FIELDS = ("%i", "%u", "%j", "%T", "%P", "%N", "%n")
+RUNNING_FIELDS = (
+    "JobID",
+    "NodeList",
+    "NumCPUs",
+    "EndTime",
+    "TimeLimit",
+    "Requeue",
+    "BatchFlag",
+    "RestartCnt",
+)
 
 _VERSION = re.compile(r"(\d+)\.(\d+)")
 _SETTING = re.compile(r"^(\S+) *= ?(.*)$", re.MULTILINE)
@@ -68,6 +79,18 @@ def jobs(text: str, separator: str) -> list[Job]:
         )
         for task in _tasks(job_id.strip())
     ]
+
+
+def running_jobs(text: str) -> list[RunningJob]:
+    """From `squeue`, with a bar after each of `RUNNING_FIELDS`."""
+    found = []
+    for line in text.splitlines():
+        job_id, held, cpus, end, limit, requeue, batch, restarts, _ = line.split("|")
+        # A job without a limit is given an end a year away.
+        ends_by = float(end) if end.isdecimal() and limit[:1].isdecimal() else None
+        may_requeue = requeue == "1" and batch != "0"
+        found.append(RunningJob(job_id, held, int(cpus), ends_by, may_requeue, int(restarts)))
+    return found
 
 
 def _tasks(job_id: str) -> Iterator[str]:

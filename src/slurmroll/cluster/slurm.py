@@ -14,6 +14,7 @@ from slurmroll.cluster.interface import (
     Partition,
     Reservation,
 )
+from slurmroll.cluster.running import RunningJob
 from slurmroll.errors import Fault
 from slurmroll.slurm import hostlist
 
@@ -64,6 +65,11 @@ class RealSlurm:
         options = ("--all", "--local", "--noheader", f"--format={layout}")
         return reports.jobs(self._clients.call("squeue", *options).stdout, separator)
 
+    def running_jobs(self) -> Sequence[RunningJob]:
+        layout = ",".join(f"{field}:|" for field in reports.RUNNING_FIELDS)
+        options = ("--all", "--local", "--noheader", "--states=R,CF,S,ST", f"--Format={layout}")
+        return reports.running_jobs(self._clients.call("squeue", *options).stdout)
+
     def reservations(self) -> Mapping[str, Reservation]:
         found: dict[str, Reservation] = {}
         for part, held in reports.reservations(self._show("reservation", "--oneliner")).items():
@@ -104,6 +110,11 @@ class RealSlurm:
         for start in range(0, len(ids), _JOBS_PER_CALL):
             # --quiet: a job that has ended meanwhile is no error.
             self._clients.call("scancel", "--quiet", *ids[start : start + _JOBS_PER_CALL])
+
+    def requeue_jobs(self, job_ids: Collection[str]) -> None:
+        ids = [_checked(job_id, _JOB_ID, "job id") for job_id in job_ids]
+        for start in range(0, len(ids), _JOBS_PER_CALL):
+            self._scontrol("requeue", ",".join(ids[start : start + _JOBS_PER_CALL]))
 
     def reconfigure(self) -> None:
         self._clients.call("scontrol", "reconfigure", slow=True)

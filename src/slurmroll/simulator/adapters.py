@@ -15,6 +15,7 @@ from slurmroll.cluster.interface import (
     Reservation,
     ServiceStatus,
 )
+from slurmroll.cluster.running import RunningJob
 from slurmroll.errors import Fault
 from slurmroll.revision import Database, Endpoint, Mount, Volume
 from slurmroll.simulator.configuration import read_disk
@@ -123,6 +124,9 @@ class SimulatedSlurm:
             "slurm.jobs", lambda world: [job.report() for job in world.scheduler.active.values()]
         )
 
+    def running_jobs(self) -> Sequence[RunningJob]:
+        return self.gate.ask_controller("slurm.running_jobs", lambda w: w.scheduler.running())
+
     def reservations(self) -> Mapping[str, Reservation]:
         def look(world: World) -> dict[str, Reservation]:
             return {
@@ -159,6 +163,12 @@ class SimulatedSlurm:
         if ids := list(job_ids):
             self.gate.tell_controller(
                 "slurm.cancel_jobs", ",".join(ids), Controller.cancel_jobs, ids
+            )
+
+    def requeue_jobs(self, job_ids: Collection[str]) -> None:
+        if ids := list(job_ids):
+            self.gate.tell_controller(
+                "slurm.requeue_jobs", ",".join(ids), Controller.requeue_jobs, ids
             )
 
     def reconfigure(self) -> None:

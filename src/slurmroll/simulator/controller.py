@@ -135,6 +135,15 @@ class Controller(Daemon):
         jobs = [scheduler.active[i] for i in dict.fromkeys(job_ids) if i in scheduler.active]
         scheduler.kill(jobs, "CANCELLED", "scancel")
 
+    def requeue_jobs(self, job_ids: Collection[str]) -> None:
+        scheduler = self._world.scheduler
+        jobs = [scheduler.active.get(job_id) for job_id in job_ids]
+        movable = [job for job in jobs if job and job.nodes and job.requeue]
+        for job in movable:
+            scheduler.requeue(job, "scontrol requeue")
+        if len(movable) < len(jobs):
+            raise refusal("Requested operation is presently disabled for a job")
+
     def save_state(self) -> None:
         self._unsaved.clear()
 

@@ -16,7 +16,8 @@ _CALLS_BY_PART = {
         ("slurmctld", "clustermgtd", "slurmdbd", "munge"), "status start stop set_enabled"
     ),
     "slurm": "ping installed_version live_config nodes boot_times partitions jobs reservations "
-    "update_nodes set_partition_state fence fence_partition unfence cancel_jobs reconfigure",
+    "update_nodes set_partition_state fence fence_partition unfence cancel_jobs reconfigure "
+    "running_jobs requeue_jobs",
     "fleet": "status last_heartbeat",
     "mounts": "mounted persisted mount unmount persist forget probe exported export unexport",
     "volumes": "device attach file_system format is_attached detach",

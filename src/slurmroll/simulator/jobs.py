@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from slurmroll.cluster.interface import Job
+from slurmroll.cluster.running import RunningJob
 from slurmroll.simulator.nodes import refusal
 from slurmroll.simulator.placement import Placement
 from slurmroll.slurm import hostlist
@@ -43,6 +44,7 @@ class JobRecord:
     submitted: float = 0
     state: str = "PENDING"
     runs: int = 0  # tells the end of this run from that of one which was cut short
+    ends_by: float | None = None
     nodes: list[str] = field(default_factory=list)
     containers: list[int] = field(default_factory=list)
 
@@ -93,12 +95,29 @@ class Scheduler:
         """Requeue the jobs on these nodes. Those that forbid it fail."""
         for job in self._jobs_on(nodes):
             if job.requeue:
-                self.lost.append(LostJob(job.id, "REQUEUED", cause))
-                self._leave_nodes(job)
-                job.state = "PENDING"
-                self._world.controller.after(self._world.delays.requeue, self._enqueue, job)
+                self.requeue(job, cause)
             else:
                 self.kill([job], "NODE_FAIL", cause)
+
+    def requeue(self, job: JobRecord, cause: str) -> None:
+        self.lost.append(LostJob(job.id, "REQUEUED", cause))
+        self._leave_nodes(job)
+        job.state = "PENDING"
+        self._world.controller.after(self._world.delays.requeue, self._enqueue, job)
+
+    def running(self) -> list[RunningJob]:
+        return [
+            RunningJob(
+                job.id,
+                _fold(job.nodes),
+                job.demand.cpus * len(job.nodes),
+                job.ends_by,
+                job.requeue,
+                job.runs,
+            )
+            for job in self.active.values()
+            if job.nodes
+        ]
 
     def fail_orphans(self, nodes: Collection[str], partitions: Collection[str]) -> None:
         """End the jobs that need anything but these nodes and partitions."""
@@ -195,6 +214,7 @@ class Scheduler:
         if job.nodes and not any(self._table.states[name].power for name in job.nodes):
             job.state = "RUNNING"
             if job.duration is not None:
+                job.ends_by = self._world.timeline.now + job.duration
                 self._world.timeline.after(job.duration, self._time_is_up, job.id, job.runs)
 
     def _time_is_up(self, job_id: str, run: int) -> None:

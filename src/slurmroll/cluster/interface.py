@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, Protocol
 
+from slurmroll.cluster.running import RunningJob
 from slurmroll.findings import Finding
 from slurmroll.revision import Database, Endpoint, Mount, Volume
 
@@ -80,6 +81,8 @@ class NodeState:
 class NodeCommand(StrEnum):
     DRAIN = "DRAIN"
     UNDRAIN = "UNDRAIN"
+    RESUME = "RESUME"
+    REBOOT = "REBOOT"  # by RebootProgram, once it has no jobs. It keeps its drain
     POWER_UP = "POWER_UP"
     POWER_DOWN_ASAP = "POWER_DOWN_ASAP"
     POWER_DOWN_FORCE = "POWER_DOWN_FORCE"
@@ -137,6 +140,8 @@ class Slurm(Protocol):
 
     def jobs(self) -> Sequence[Job]: ...
 
+    def running_jobs(self) -> Sequence[RunningJob]: ...
+
     def reservations(self) -> Mapping[str, Reservation]: ...
 
     def update_nodes(self, nodes: Collection[str], command: NodeCommand, reason: str = "") -> None:
@@ -157,6 +162,9 @@ class Slurm(Protocol):
         """Delete the reservation, if it is there."""
 
     def cancel_jobs(self, job_ids: Collection[str]) -> None: ...
+
+    def requeue_jobs(self, job_ids: Collection[str]) -> None:
+        """A fault if one has ended or forbids it, though the others are requeued."""
 
     def reconfigure(self) -> None: ...
 

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, IPvAnyNetwork, StringConstraints, model_validator
 
 from slurmroll.frozen import Frozen
+from slurmroll.rollout.settings import RolloutSettings
 
 ClusterName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,59}$")]
 HostName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9:][A-Za-z0-9_.:-]*$")]
@@ -128,6 +129,7 @@ class Site(Frozen):
     storage: StorageSettings = Field(default_factory=StorageSettings)
     munge: MungeSettings = Field(default_factory=MungeSettings)
     hooks: Hooks = Field(default_factory=Hooks)
+    rollout: RolloutSettings = Field(default_factory=RolloutSettings)
     fstab: AbsolutePath = Path("/etc/fstab")
     write_roots: tuple[AbsolutePath, ...] = ()  # besides the two etc directories
     rehearsal: bool = True

@@ -18,8 +18,8 @@ from pydantic import (
 
 from slurmroll.errors import Refused
 from slurmroll.findings import Finding
-from slurmroll.frozen import Frozen
 from slurmroll.revision import Document, Strategy
+from slurmroll.rollout.settings import RolloutRequest
 from slurmroll.site.model import ClusterName
 from slurmroll.updates.names import ID_PATTERN
 
@@ -42,7 +42,7 @@ def _described(text: str, default: object = None, **limits: Any) -> Any:
     return Field(default=default, description=text, **limits)
 
 
-class Request(Frozen):
+class Request(RolloutRequest):
     """A request to give one cluster a configuration. Files travel as their text."""
 
     cluster: ClusterName
@@ -79,6 +79,7 @@ class Request(Frozen):
             raise ValueError("give either config or rollback_to")
         if self.kill_jobs and self.wait_for_jobs:
             raise ValueError("kill_jobs and wait_for_jobs contradict each other")
+        self.check_deadline(kill_jobs=self.kill_jobs)
         if self.config and holds_password(self.config):
             raise ValueError(
                 f"{self.config.name} sets JobCompPass, and requests are stored in clear: "

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from slurmroll.errors import Fault, Refused, SlurmrollError
 from slurmroll.findings import Finding
 from slurmroll.frozen import Frozen
+from slurmroll.rollout.status import RolloutStatus as RolloutStatus
 from slurmroll.updates.names import CHAIN, FINAL_STATES, Outcome, State, Step, StepState
 
 MAX_OUTPUT = 4000
@@ -52,17 +53,6 @@ class StepStatus(BaseModel):
     detail: str = ""
     started_at: datetime | None = None
     finished_at: datetime | None = None
-
-
-class RolloutStatus(Frozen):
-    state: Literal["running", "done"]
-    strategy: str
-    total: int
-    replaced: int
-    waiting: str = ""  # host list
-    stuck: str = ""  # host list: free of jobs for long, yet not replaced
-    left_alone: dict[str, str] = Field(default_factory=dict)  # host list: someone else's reason
-    unmounts: dict[str, str] = Field(default_factory=dict)  # directory: what it waits for
 
 
 class Pause(Frozen):

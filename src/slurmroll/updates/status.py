@@ -51,6 +51,7 @@ class StepStatus(BaseModel):
     state: StepState = StepState.PENDING
     attempts: int = 0
     detail: str = ""
+    task_id: str | None = None  # of the Celery task that last ran it
     started_at: datetime | None = None
     finished_at: datetime | None = None
 

@@ -49,18 +49,18 @@ class Runner:
         self.board = Board(redis, name)
         self.questions = Questions(redis, name)
 
-    def deliver(self, update_id: str, step: Step) -> Delivery:
+    def deliver(self, update_id: str, step: Step, task_id: str | None = None) -> Delivery:
         try:
             with self.head.lock.hold(wait=GRACE, limit=self.head.site.timing.step):
-                return self._run(update_id, step)
+                return self._run(update_id, step, task_id)
         except (Busy, Stale):
             return _STALE
         except (RedisError, Unreachable) as error:
             logger.warning("%s: %s could not be recorded: %s", update_id, step, error)
             return Delivery("stop", f"not recorded, so it will run again: {error}")
 
-    def _run(self, update_id: str, step: Step) -> Delivery:
-        record = self.records.change(update_id, lambda current: self._begin(current, step))
+    def _run(self, update_id: str, step: Step, task_id: str | None) -> Delivery:
+        record = self.records.change(update_id, lambda r: self._begin(r, step, task_id))
         update = Update(
             self.head,
             update_id,
@@ -91,14 +91,14 @@ class Runner:
             return Delivery("stop", verdict.reason)
         return self._succeed(record, update, step, verdict)
 
-    def _begin(self, record: Record, step: Step) -> None:
+    def _begin(self, record: Record, step: Step, task_id: str | None) -> None:
         progress, now = record.progress, self.now()
         may_run = progress.place in (Place.ACTIVE, Place.PARKED) and progress.route[:1] == [step]
         if not may_run or progress.not_before > now + _TIMER_SLACK:
             raise Stale
         status = record.step(step)
         polling = progress.not_before and status.state is StepState.RUNNING
-        status.state, status.finished_at = StepState.RUNNING, None
+        status.state, status.finished_at, status.task_id = StepState.RUNNING, None, task_id
         if not polling:
             status.attempts, status.started_at = status.attempts + 1, utc_now()
         progress.token, progress.tries = progress.token + 1, progress.tries + 1
@@ -192,7 +192,7 @@ class Runner:
             fields,
         )
         if record.progress.route[:1] == [Step.UNDO]:
-            self._run(record.id, Step.UNDO)
+            self._run(record.id, Step.UNDO, record.step(step).task_id)
             with suppress(Stale):
                 self.records.change(record.id, _hand_back)
             record = self.records.get(record.id) or record

@@ -35,7 +35,7 @@ def _register(step: Step) -> None:
         name=broker.step_task_name(step), bind=True, max_retries=None, throws=(StepFailed,)
     )
     def run_step(task: "Task[Any, Any]", update_id: str, cluster: str) -> str:
-        delivery = runner_of(task).deliver(update_id, step)
+        delivery = runner_of(task).deliver(update_id, step, task.request.id)
         if delivery.then == "again":
             raise task.retry(exc=StepPostponed(delivery.text), countdown=delivery.delay)
         if delivery.then == "fail":

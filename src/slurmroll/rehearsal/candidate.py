@@ -1,6 +1,6 @@
 """A set of Slurm's files, read and ready to be judged."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -44,6 +44,7 @@ class Candidate:
     unreadable: Mapping[str, tuple[Finding, ...]]
     etc_dir: Path
     read: Reader
+    staged: Collection[str] = ()  # paths of the files that the update brings
 
     def settings(self, name: str = SLURM_CONF) -> Iterator[Setting]:
         """The keys of a file in order, without those of nodes and partitions."""
@@ -63,7 +64,7 @@ class Candidate:
         return setting.value if setting else default
 
 
-def load(etc_dir: Path, read: Reader, version: Version) -> Candidate:
+def load(etc_dir: Path, read: Reader, version: Version, staged: Collection[str] = ()) -> Candidate:
     files, unreadable = {}, {}
     for name in _NAMES:
         path = str(etc_dir / name)
@@ -72,7 +73,7 @@ def load(etc_dir: Path, read: Reader, version: Version) -> Candidate:
                 files[name] = read_lines(path, read, version)[0]
             except Refused as refusal:
                 unreadable[name] = refusal.findings
-    return Candidate(files, unreadable, etc_dir, read)
+    return Candidate(files, unreadable, etc_dir, read, staged)
 
 
 def is_record(line: Line) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from slurmroll.rehearsal import keys
 from slurmroll.rehearsal.candidate import GRES_CONF, SLURM_CONF, Candidate, is_record
-from slurmroll.rehearsal.sandbox import SCRATCH
+from slurmroll.rehearsal.sandbox import MUNGE_SOCKET, SCRATCH
 from slurmroll.slurm.syntax import Line, format_pairs
 
 Pairs = list[tuple[str, str]]
@@ -32,9 +32,11 @@ _LOG_LEVELS = {"quiet", "fatal", "verbose", "debug", "debug2", "debug3", "debug4
 _STATES_WITH_ADDRESS = {"unknown", "idle", "down", "drain", "fail", "failing"}
 
 
-def disarm(candidate: Candidate, live: Candidate) -> dict[str, bytes]:
+def disarm(candidate: Candidate, live: Candidate, *, own_munged: bool = False) -> dict[str, bytes]:
     """The scratch files by name. Line N of each stands for item N - 1 of the candidate's."""
     contact = _contact(candidate, live)
+    if own_munged:
+        contact = [*_without({"authinfo"}, contact), ("AuthInfo", f"socket={MUNGE_SOCKET}")]
     private = [
         ("StateSaveLocation", f"{SCRATCH}/state"),
         ("SlurmctldPidFile", f"{SCRATCH}/pid"),  # a starting slurmctld kills whoever holds it
@@ -51,7 +53,7 @@ def disarm(candidate: Candidate, live: Candidate) -> dict[str, bytes]:
     texts = {name: "".join(f"{format_pairs(p)}\n" for p in rows) for name, rows in files.items()}
     return {
         **{name: text.encode(errors="surrogateescape") for name, text in texts.items()},
-        "slurm.key": secrets.token_bytes(1024),  # auth/slurm wants one, and any will do
+        "slurm.key": secrets.token_bytes(1024),  # for auth/slurm or munged, and any will do
     }
 
 

@@ -37,7 +37,10 @@ class Rehearser:
         version = cache(self._slurm.installed_version)
         live = load(etc_dir, on_disk, version)
         candidate = load(
-            etc_dir, lambda path: changes[path] if path in changes else on_disk(path), version
+            etc_dir,
+            lambda path: changes[path] if path in changes else on_disk(path),
+            version,
+            staged={path for path, text in changes.items() if text is not None},
         )
         rehearsal = self._judge(candidate, live)
         if SLURM_CONF in candidate.files and SLURM_CONF in live.files:

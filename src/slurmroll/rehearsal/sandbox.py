@@ -19,6 +19,7 @@ import time
 
 # It exists on every Linux, and nothing that Slurm needs is installed there.
 SCRATCH = "/dev/shm"
+MUNGE_SOCKET = f"{SCRATCH}/munge.socket"
 
 ANSWERED, EXITED, STALLED, NO_SANDBOX = "answered", "exited", "stalled", "no-sandbox"
 
@@ -36,7 +37,7 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 
 def main() -> None:
-    files, controller, ping, seconds = marshal.loads(sys.stdin.buffer.read())
+    files, munged, controller, ping, seconds = marshal.loads(sys.stdin.buffer.read())
     try:
         _enter_namespaces()
         _make_read_only()
@@ -50,7 +51,8 @@ def main() -> None:
     os.umask(0o077)
     for name, content in files.items():
         _write(name, content)
-    verdict = _watch(controller, ping, seconds)
+    has_munge = not munged or _start_munged(munged, seconds)
+    verdict = _watch(controller, ping, seconds) if has_munge else EXITED
     with open("output", "rb") as log:
         sys.stdout.buffer.write(f"{verdict}\n".encode() + log.read())
 
@@ -119,6 +121,17 @@ def _give_up_privileges() -> None:
     for capability in capabilities - {_CAP_DAC_OVERRIDE, _CAP_SETGID}:
         _call("prctl", _PR_CAPBSET_DROP, capability, 0, 0, 0)
     _call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+
+
+def _start_munged(argv: list[str], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    daemon = _spawn(argv, "slurm.conf", "munged.log")
+    while not os.path.exists(MUNGE_SOCKET):
+        if os.waitpid(daemon, os.WNOHANG)[0] or time.monotonic() > deadline:
+            _write("output", b"fatal: munged does not run, and a scratch one did not start\n")
+            return False
+        time.sleep(0.002)
+    return True
 
 
 def _watch(controller: list[str], ping: list[str], seconds: float) -> str:

@@ -31,7 +31,7 @@ def check(candidate: Candidate, site: Site) -> Iterator[Finding]:
             and glob.escape(program) != program
         ):
             continue
-        if not (problem := _problem(program)):
+        if program in candidate.staged or not (problem := _problem(program)):
             continue
         seen_by_nodes = any(Path(program).is_relative_to(root) for root in shared)
         if name in keys.NODE_PROGRAMS and program.startswith("/") and not seen_by_nodes:

@@ -172,6 +172,13 @@ class Journal:
     def remove_rollout(self, update_id: str) -> None:
         _remove(self._path("rollouts", update_id))
 
+    def read(self, name: str, model: type[Stored]) -> Stored | None:
+        """What another part keeps here, in a file of its own."""
+        return _read(self.directory / f"{name}.json", model)
+
+    def write(self, name: str, value: BaseModel) -> None:
+        _write(self.directory / f"{name}.json", value)
+
     def rescue(self, update_id: str, path: str, content: str) -> Path:
         """Keep a text that an undo is about to overwrite."""
         copy = self.directory / "rescued" / update_id / path.lstrip("/")

@@ -59,6 +59,7 @@ class _Planner:
                 contents=self._files.for_slurm,
                 replaced_partitions=ends.transition.replaced_partitions,
                 replaces_all=self._takes_an_export(mounts),
+                replaced_nodes=self._request.replace_nodes or "",
                 empties_nodes=bool(mounts.displaced),
                 unverified=any(left.plan.disturbs_slurm for left in head.journal.leftovers()),
                 restart_reason="it must register with the database" if registers else None,

@@ -21,6 +21,7 @@ class Demands:
     contents: Mapping[str, str | None]  # of the files that change
     replaced_partitions: Collection[str]
     replaces_all: bool
+    replaced_nodes: str  # as the request names them: a host list, or ALL
     empties_nodes: bool
     unverified: bool  # an update that could not be undone left files that were never read back
     restart_reason: str | None
@@ -44,9 +45,8 @@ def plan_controller(head: HeadNode, demands: Demands) -> ControllerPlan:
     contents, top = demands.contents, str(head.site.slurm.conf)
     owed = demands.unverified or demands.restart_reason or controller is not Controller.CURRENT
     reloads = contents or owed
-    if not (
-        reloads or demands.replaced_partitions or demands.replaces_all or demands.empties_nodes
-    ):
+    replaces = demands.replaced_partitions or demands.replaces_all or demands.replaced_nodes
+    if not (reloads or replaces or demands.empties_nodes):
         return result
     try:
         after = conf.load(top, lambda path: contents[path] if path in contents else head.read(path))
@@ -118,6 +118,18 @@ def _rehearse(head: HeadNode, contents: Mapping[str, str | None], result: Contro
     return "passed" if rehearsal.complete else "partial"
 
 
+def _asked_for(names: str, after: SlurmConf, result: ControllerPlan) -> set[str]:
+    try:
+        asked = set(after.nodes if names.upper() == "ALL" else hostlist.expand(names))
+    except hostlist.HostlistError as error:
+        result.findings.append(Finding(code="bad_host_list", message=str(error)))
+        return set()
+    if unknown := asked - after.nodes.keys():
+        message = f"{hostlist.fold(unknown)} cannot be replaced, since no NodeName line has them"
+        result.findings.append(Finding(code="unknown_node", message=message))
+    return asked - unknown
+
+
 def _describe(
     demands: Demands,
     effects: Effects,
@@ -128,7 +140,9 @@ def _describe(
     specs = {**after.nodes, **(before.nodes if before else {})}
     staying = after.nodes.keys() - effects.added - effects.reshaped if demands.empties_nodes else ()
     emptied = {name for name in staying if specs[name].is_cloud}
-    replaced = emptied | effects.reshaped
+    # Any other node keeps its machine, and is rebooted only if the request asks.
+    replaced = emptied | {name for name in effects.reshaped if specs[name].is_cloud}
+    replaced |= _asked_for(demands.replaced_nodes, after, result)
     if demands.replaces_all:
         replaced.update(name for name, spec in after.nodes.items() if spec.is_cloud)
     for name in demands.replaced_partitions:

@@ -8,6 +8,7 @@ from pydantic import Field
 from slurmroll.findings import Finding, has_errors
 from slurmroll.frozen import Frozen
 from slurmroll.revision import Mount, Strategy
+from slurmroll.rollout.status import RolloutPreview
 from slurmroll.updates.names import FORWARD, Step
 
 
@@ -89,6 +90,7 @@ class Plan(Frozen):
     rehearsal: Literal["not needed", "off", "passed", "partial", "failed"] = "not needed"
     findings: tuple[Finding, ...] = ()
     steps: tuple[StepPreview, ...] = ()
+    rollout: RolloutPreview | None = None
 
     @property
     def allowed(self) -> bool:

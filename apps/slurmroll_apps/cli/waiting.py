@@ -53,6 +53,8 @@ def wait_for(
         and status["outcome"] != Outcome.NEEDS_ATTENTION
     ):
         return ExitCode.DONE
+    if rollout and status["rollout"] and status["rollout"]["state"] != "done":
+        return ExitCode.FAILED
     return _EXIT_CODES.get(status["state"], ExitCode.FAILED)
 
 

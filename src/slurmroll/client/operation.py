@@ -23,6 +23,8 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 Seconds = Annotated[float, Field(ge=0, le=366 * 24 * 3600, allow_inf_nan=False)]
 
 PREFIX = "/v1"
+# A stream yields this, or an item, every second or so. Callers never see it.
+HEARTBEAT: Any = object()
 OPERATIONS: list["Operation"] = []
 
 
@@ -48,6 +50,11 @@ class Operation:
     @property
     def streams(self) -> bool:
         return inspect.isgeneratorfunction(self.function)
+
+    @property
+    def resumes(self) -> bool:
+        """A stream that takes `after` has items with a `position`."""
+        return self.streams and "after" in self.signature.parameters
 
     @cached_property
     def result_type(self) -> Any:
@@ -122,7 +129,8 @@ def operation(
             checked = described.checked(args, kwargs)
             if session._remote:
                 return session._remote.call(described, session, checked)
-            return described.run(session, checked)
+            result = described.run(session, checked)
+            return (i for i in result if i is not HEARTBEAT) if described.streams else result
 
         return cast(Method, call)
 

@@ -19,6 +19,7 @@ _STATUS_OF_CODE = {
     "no_request": HTTPStatus.NOT_FOUND,
     "too_large": HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
     "bad_request": HTTPStatus.UNPROCESSABLE_ENTITY,
+    "too_busy": HTTPStatus.TOO_MANY_REQUESTS,
     "unknown_step": HTTPStatus.UNPROCESSABLE_ENTITY,
 }
 _STATUS_OF_KIND = {

@@ -144,8 +144,6 @@ def _address(url: str) -> httpx.URL:
 
 
 def _given(arguments: BaseModel) -> dict[str, Any]:
-    """What is left out takes the server's default, which is the same. Timeouts are needed here."""
-    given = arguments.model_dump(mode="json", exclude_defaults=True)
-    if (timeout := getattr(arguments, "timeout", None)) is not None:
-        given["timeout"] = timeout
-    return given
+    # The default timeout is needed too, to know how long the answer may take.
+    given = arguments.model_dump(mode="json", include={*arguments.model_fields_set, "timeout"})
+    return {name: value for name, value in given.items() if value is not None}

@@ -1,9 +1,11 @@
-"""The demo and Flower."""
+"""The demo, the HTTP API and Flower."""
 
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
 
+from slurmroll.errors import Refused
 from slurmroll_apps.cli import options
 from slurmroll_apps.cli.target import Target
 
@@ -16,6 +18,51 @@ def demo(real: bool, keep: bool) -> None:
     from slurmroll_apps.demo import run_demo
 
     run_demo(real=real, keep=keep)
+
+
+@click.command()
+@click.option("--address", default="127.0.0.1", show_default=True)
+@click.option("--port", type=click.IntRange(0, 65535), default=8080, show_default=True)
+@click.option("--tls-cert", type=options.PATH, help="Serve HTTPS with this certificate chain.")
+@click.option("--tls-key", type=options.PATH, help="Its private key.")
+@options.flag("--plain-http", "Serve HTTP beyond loopback, as behind a proxy that adds TLS.")
+@click.option(
+    "--flower-url",
+    metavar="URL",
+    default="http://127.0.0.1:5555",
+    show_default=True,
+    envvar="SLURMROLL_FLOWER_URL",
+    help="Where browsers find Flower, for the console's links.",
+)
+@options.target
+def api(
+    target: Target,
+    address: str,
+    port: int,
+    tls_cert: Path | None,
+    tls_key: Path | None,
+    plain_http: bool,
+    flower_url: str,
+) -> None:
+    """Serve the HTTP API and the console.
+
+    Both take a token, which `slurmroll token create` makes.
+    """
+    if bool(tls_cert) != bool(tls_key):
+        raise click.UsageError("give --tls-cert and --tls-key together")
+    if not all(map(find_spec, ("fastapi", "jinja2", "python_multipart", "uvicorn"))):
+        raise Refused("missing_extra", "the API needs its extra: install slurmroll[api]")
+    from slurmroll_apps.api.server import run_api
+
+    tls = (tls_cert, tls_key) if tls_cert and tls_key else None
+    run_api(
+        target.url,
+        address=address,
+        port=port,
+        tls=tls,
+        plain_http=plain_http,
+        flower_url=flower_url,
+    )
 
 
 @click.command()

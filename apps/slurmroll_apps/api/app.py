@@ -1,0 +1,52 @@
+"""The web application: the API's routes, their description and the console."""
+
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from slurmroll.client import Client
+from slurmroll.client.operation import OPERATIONS
+from slurmroll.client.problems import MEDIA_TYPE, Problem
+from slurmroll.errors import SlurmrollError
+from slurmroll_apps.api.gate import Gate
+from slurmroll_apps.api.responses import problem_response
+from slurmroll_apps.api.routes import Route
+from slurmroll_apps.api.streams import LongCalls
+from slurmroll_apps.api.tokens import Tokens
+
+
+class App(FastAPI):
+    def __init__(self, redis_url: str, flower_url: str | None = None) -> None:
+        super().__init__(
+            title="slurmroll",
+            summary="Changes live Slurm clusters safely.",
+            version=version("slurmroll"),
+            docs_url=None,  # these two would load scripts from elsewhere
+            redoc_url=None,
+            redirect_slashes=False,
+            responses={"default": {"model": Problem, "description": "Why it was not done."}},
+        )
+        client, tokens = Client(redis_url), Tokens(redis_url)
+        self.long_calls = LongCalls()
+        self.add_middleware(Gate, client=client, tokens=tokens)
+        for operation in OPERATIONS:
+            Route(operation, tokens, self.long_calls).add_to(self)
+        for kind in (SlurmrollError, RequestValidationError, HTTPException, Exception):
+            self.add_exception_handler(kind, self._explain)
+
+    def openapi(self) -> dict[str, Any]:
+        schema = super().openapi()
+        schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        schema["security"] = [{"token": []}]
+        for methods in schema["paths"].values():
+            for described in methods.values():
+                problem = {"schema": {"$ref": "#/components/schemas/Problem"}}
+                described["responses"]["default"]["content"] = {MEDIA_TYPE: problem}
+        return schema
+
+    def _explain(self, request: Request, error: Exception) -> Response:
+        return problem_response(error)

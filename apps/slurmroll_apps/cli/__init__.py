@@ -17,7 +17,8 @@ _SECTIONS = {
     "following": ("Following updates", "status list logs watch"),
     "cluster": ("A cluster as a whole", "history show drift pause resume"),
     "head_node": ("On the head node", "init doctor worker recover"),
-    "servers": ("Looking around", "demo flower"),
+    "servers": ("Looking around", "demo flower api"),
+    "tokens": ("Access to the API", "token"),
 }
 _MODULES = {name: module for module, (_, names) in _SECTIONS.items() for name in names.split()}
 

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, IPvAnyNetwork, StringConstraints, mo
 
 from slurmroll.frozen import Frozen
 from slurmroll.rollout.settings import RolloutSettings
+from slurmroll.site.ssh import SshSettings
 
 ClusterName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,59}$")]
 HostName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9:][A-Za-z0-9_.:-]*$")]
@@ -44,6 +45,7 @@ class Services(Frozen):
     # Left out, each is under slurmctld's manager.
     slurmdbd: ServiceSettings | None = None
     munge: ServiceSettings | None = None
+    slurmd: ServiceSettings | None = None
 
 
 class ParallelClusterSettings(Frozen):
@@ -128,6 +130,7 @@ class Site(Frozen):
     aws: AwsSettings = Field(default_factory=AwsSettings)
     storage: StorageSettings = Field(default_factory=StorageSettings)
     munge: MungeSettings = Field(default_factory=MungeSettings)
+    ssh: SshSettings = Field(default_factory=SshSettings)
     hooks: Hooks = Field(default_factory=Hooks)
     rollout: RolloutSettings = Field(default_factory=RolloutSettings)
     fstab: AbsolutePath = Path("/etc/fstab")

@@ -37,6 +37,16 @@ class Directory(Frozen):
     commit: str | None = None  # ends in "-dirty" if the files differ from it
 
 
+class Inventory(Frozen):
+    """An Ansible inventory. The name is for messages only."""
+
+    name: str = "inventory"
+    evaluated: str  # JSON: see `slurmroll.dialects.openhpc.schema`
+
+
+Config = Document | Directory | Inventory
+
+
 class Inputs(Frozen):
     """Everything that a revision is rendered from, apart from the site file."""
 
@@ -47,6 +57,8 @@ class Inputs(Frozen):
     include_file: Document | None = None  # as it was downloaded, named by its URL
     directory: Directory | None = None
     facts: Document | None = None
+    # Includes that the head node has and the directory lacks: their lines that name hosts.
+    outside_includes: tuple[Document, ...] = ()
 
 
 class Reach(StrEnum):

@@ -1,10 +1,10 @@
-import json
 import stat
 
 import jsonschema
 import pytest
 
 from tests.cli.running import CONFIG, INSTANCE_TYPES, json_of, packages_loaded_by, slurmroll
+from tests.dialects.directories import SLURM_CONF, SLURMDBD_CONF, etc
 
 PARTITION = "opt/slurm/etc/pcluster/slurm_parallelcluster_cpu_partition.conf"
 
@@ -92,24 +92,29 @@ def test_the_schema_accepts_a_request_and_rejects_a_stray_field(run):
     assert not validator.is_valid(request | {"kill": True})
 
 
-@pytest.mark.parametrize(
-    ("name", "text", "argument", "kind"),
-    [
-        ("slurm.conf", "ClusterName=lab\n", ".", "a Slurm etc directory"),
-        ("slurm.conf", "# ours\nClusterName=lab\n", "slurm.conf", "a slurm.conf"),
-        ("hosts", "[cluster_control]\nhead\n", "hosts", "an Ansible inventory"),
-        ("hosts.yml", "all:\n  hosts:\n    head:\n", "hosts.yml", "an Ansible inventory"),
-        ("hosts.json", json.dumps({"_meta": {"hostvars": {}}}), "hosts.json", "an Ansible"),
-    ],
-)
-def test_other_kinds_of_input_are_refused_by_name(run, tmp_path, name, text, argument, kind):
-    (tmp_path / name).write_text(text)
+def test_a_slurm_conf_alone_is_refused_for_its_directory(run, tmp_path):
+    done = run("validate", etc(tmp_path) / "slurm.conf")
 
-    for command in (["validate"], ["submit", "--cluster", "lab"], ["render", "--out", tmp_path]):
-        done = run(*command, tmp_path / argument)
-        assert done.returncode == 2
-        assert kind in done.stdout + done.stderr
-        assert "not supported yet" in done.stdout + done.stderr
+    assert done.returncode == 2
+    assert "give the directory that holds it" in done.stdout
+
+
+def test_a_directory_is_validated_rendered_and_compared(run, tmp_path):
+    old = etc(tmp_path / "old", {"slurmdbd.conf": SLURMDBD_CONF})
+    new = etc(tmp_path / "new", {"slurm.conf": f"{SLURM_CONF}KillWait=9\n"})
+
+    assert json_of(run("validate", old, "--json")) == {"valid": True, "findings": []}
+    assert run("render", old, "--out", tmp_path / "out").returncode == 0
+    written = tmp_path / "out/head/etc/slurm/slurmdbd.conf"
+    assert (written.read_text(), written.stat().st_mode & 0o777) == (SLURMDBD_CONF, 0o600)
+    assert json_of(run("diff", old, new, "--json"))["changeSet"] == [
+        {"parameter": "KillWait", "currentValue": None, "requestedValue": "9"},
+        {
+            "parameter": "/etc/slurm/slurmdbd.conf",
+            "currentValue": "present",
+            "requestedValue": None,
+        },
+    ]
 
 
 @pytest.mark.parametrize(

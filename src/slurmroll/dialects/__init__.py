@@ -2,12 +2,25 @@
 
 from collections.abc import Callable
 from importlib import import_module
-from typing import Protocol, cast
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol, cast
 
 from slurmroll.dialects.verdict import Verdict
 from slurmroll.findings import Finding
-from slurmroll.revision import Document, Inputs, Revision, Strategy, Transition
-from slurmroll.site.model import Site
+from slurmroll.revision import (
+    Config,
+    Directory,
+    Document,
+    Inputs,
+    Inventory,
+    Revision,
+    Strategy,
+    Transition,
+)
+from slurmroll.site.model import Site, SlurmPaths
+
+if TYPE_CHECKING:
+    from slurmroll.updates.request import Request
 
 __all__ = [
     "Verdict",
@@ -15,31 +28,56 @@ __all__ = [
     "applied_by_its_tool",
     "diff",
     "head_node_submission",
+    "inputs_from",
+    "inputs_of",
+    "offline_site",
     "render",
     "resolve",
     "transition",
     "validate",
 ]
 
+_SIDES = ("instance_types", "storage_data", "facts")
+
 
 class Dialect(Protocol):
     def validate(self, inputs: Inputs, site: Site | None) -> list[Finding]: ...
 
-    def resolve(self, inputs: Inputs, site: Site, earlier: Inputs | None) -> Inputs: ...
-
     def render(self, inputs: Inputs, site: Site) -> Revision: ...
 
-    def transition(
-        self,
-        old: Inputs | None,
-        new: Inputs,
-        site: Site,
-        *,
-        change_set: Document | None,
-        strategy: Strategy | None,
-        fleet_running: bool,
-        provisioned: bool,
-    ) -> Transition: ...
+
+def inputs_of(request: "Request", earlier: Inputs | None) -> Inputs | None:
+    """Side inputs that are left out carry over from `earlier`. None for a rollback."""
+    if request.config is None:
+        return None
+    sides = {name: getattr(request, name, None) or getattr(earlier, name, None) for name in _SIDES}
+    return inputs_from(request.config, **sides)
+
+
+def inputs_from(
+    config: Config,
+    instance_types: Document | None = None,
+    storage_data: Document | None = None,
+    facts: Document | None = None,
+) -> Inputs:
+    """Side inputs of other dialects are dropped."""
+    if isinstance(config, Directory):
+        conf = Document(name=f"{config.name}/slurm.conf", text=config.files.get("slurm.conf", ""))
+        return Inputs(dialect="directory", config=conf, directory=config)
+    if isinstance(config, Inventory):
+        evaluated = Document(name=config.name, text=config.evaluated)
+        return Inputs(dialect="openhpc", config=evaluated, facts=facts)
+    return Inputs(config=config, instance_types=instance_types, storage_data=storage_data)
+
+
+def offline_site(inputs: Inputs) -> Site:
+    """What to assume without a site file."""
+    if inputs.directory is None:
+        return Site(cluster="cluster")
+    from slurmroll.dialects.directory import likely_etc_dir
+
+    slurm = SlurmPaths(etc_dir=Path(likely_etc_dir(inputs.directory)))
+    return Site(cluster="cluster", slurm=slurm, distribution="shared")
 
 
 def validate(inputs: Inputs, site: Site | None = None) -> list[Finding]:
@@ -47,12 +85,26 @@ def validate(inputs: Inputs, site: Site | None = None) -> list[Finding]:
     return _dialect(inputs).validate(inputs, site)
 
 
-def resolve(inputs: Inputs, site: Site, earlier: Inputs | None) -> Inputs:
+def resolve(
+    inputs: Inputs,
+    site: Site,
+    earlier: Inputs | None,
+    read: Callable[[str], str | None] = lambda _path: None,
+) -> Inputs:
     """With remote files fetched and storage looked up. The one function here that is not pure.
 
-    `earlier` is what the live revision was made from. Raises `Refused` or `Fault`.
+    `earlier` is what the live revision was made from, and `read` gives the head node's files.
+    Raises `Refused` or `Fault`.
     """
-    return _dialect(inputs).resolve(inputs, site, earlier)
+    if inputs.dialect == "parallelcluster":
+        from slurmroll.dialects import parallelcluster
+
+        return parallelcluster.resolve(inputs, site, _if_alike(earlier, inputs))
+    if inputs.dialect == "directory":
+        from slurmroll.dialects import directory
+
+        return directory.resolve(inputs, site, earlier, read)
+    return inputs
 
 
 def render(inputs: Inputs, site: Site) -> Revision:
@@ -71,8 +123,14 @@ def transition(
     provisioned: bool = False,
 ) -> Transition:
     """Whether `submit` may go on. Raises `Refused` if `new` or `change_set` cannot be read."""
-    return _dialect(new).transition(
-        old,
+    if new.dialect != "parallelcluster":
+        from slurmroll.dialects import plain
+
+        return plain.transition(old, new, lambda inputs: render(inputs, site), strategy)
+    from slurmroll.dialects import parallelcluster
+
+    return parallelcluster.transition(
+        _if_alike(old, new),
         new,
         site,
         change_set=change_set,
@@ -108,6 +166,10 @@ def head_node_submission(site: Site, read: Callable[[str], str | None]) -> dict[
     from slurmroll.dialects import parallelcluster
 
     return parallelcluster.head_node_submission(site, read)
+
+
+def _if_alike(old: Inputs | None, new: Inputs) -> Inputs | None:
+    return old if old and old.dialect == new.dialect else None
 
 
 def _dialect(inputs: Inputs) -> Dialect:

@@ -7,13 +7,21 @@ request leaves the client that becomes `{sealed:BASE64}`, a box that only the wo
 import re
 from base64 import urlsafe_b64encode
 
-TOKEN = re.compile(r"\{(secret|sealed):([A-Za-z0-9_=-]*)\}")
+TOKEN = re.compile(r"\{(secret|sealed(?=:[^}]{64})):([A-Za-z0-9_=-]*)\}")
+MASK = "********"
 
-_ASSIGNED = r"""[ \t]*=[ \t]*)("[^"\n]*"(?!\S)|(?:\\\r?\n|\S)+)"""
+_CONTINUED = r"\\[ \t\r]*\n"
+_GAP = rf"(?:[ \t]|{_CONTINUED})*+"
+_VALUE = rf""""(?:{_CONTINUED}|[^"\n])*+"(?!\S)|'[^'\n]*'(?!\S)|(?:{_CONTINUED}|\S)++"""
+_ASSIGNED = rf"{_GAP}={_GAP})({_VALUE})"
 # Also in comments, where old passwords are often left.
-_LIKELY = re.compile(rf"((?:pass|passw(?:or)?d|secret|token){_ASSIGNED}", re.IGNORECASE)
+_LIKELY = rf"((?i:pass|passw(?:or)?d|secret|token){_ASSIGNED}"
+_IN_URL = r"(://[^\s:/@]{1,200}:)([^\s/@]{1,200})(?=@)"
+_MARKABLE = re.compile("|".join([TOKEN.pattern, _LIKELY, _IN_URL]))
+_SEALED = re.compile(r"\{sealed:[A-Za-z0-9_=-]{64,}\}")
 _CERTAIN = re.compile(rf"(\b(?:Storage|JobComp)Pass{_ASSIGNED}", re.IGNORECASE)
-_IN_URL = re.compile(r"(://[^\s:/@]{1,200}:)([^\s/@]+)(?=@)")
+_KEY_NAME = re.compile(r".*\.(key|jwks|keytab)")
+_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY-----")
 
 
 def token(kind: str, data: bytes) -> str:
@@ -25,10 +33,17 @@ def marked(secret: str) -> str:
 
 
 def with_passwords_marked(text: str) -> str:
-    def mark(match: re.Match[str]) -> str:
-        return match[0] if TOKEN.fullmatch(match[2]) else match[1] + marked(match[2])
+    """For text as its author wrote it. Opening the result gives it back, but for sealed boxes."""
 
-    return _IN_URL.sub(mark, _LIKELY.sub(mark, text))
+    def mark(match: re.Match[str]) -> str:
+        if (found := TOKEN.fullmatch(match[0])) and found[1] == "sealed":
+            return match[0]
+        if found:
+            return marked(match[0])
+        before, value = (group for group in match.groups()[2:] if group is not None)
+        return match[0] if _SEALED.fullmatch(value.strip('"')) else before + marked(value)
+
+    return _MARKABLE.sub(mark, text)
 
 
 def has_clear_password(text: str) -> bool:
@@ -36,6 +51,17 @@ def has_clear_password(text: str) -> bool:
     return any(value and not TOKEN.fullmatch(value) for value in values)
 
 
+def is_clear_key(name: str, text: str) -> bool:
+    """Whether a whole file is a secret, and has no token in its place."""
+    is_key = _KEY_NAME.fullmatch(name) or _PRIVATE_KEY.search(text)
+    return bool(text and is_key and not TOKEN.fullmatch(text))
+
+
 def without_secrets(text: str) -> str:
     """The same for any secrets in the same places."""
-    return TOKEN.sub("********", text)
+    return TOKEN.sub(MASK, text)
+
+
+def without_boxes(text: str) -> str:
+    """For comparing without the key: no two boxes are alike, even for one secret."""
+    return _SEALED.sub(MASK, text)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from slurmroll.errors import Refused
 from slurmroll.revision import ManagedFile, Revision
-from slurmroll.sealing import TOKEN, with_passwords_marked, without_secrets
+from slurmroll.sealing import MASK, TOKEN, with_passwords_marked, without_secrets
 
 _KEY_BEFORE = re.compile(r"""([A-Za-z][\w.]*)[ \t]*=[ \t]*\S*$""")
 _SHORTEST_TELLING = 8  # a shorter secret, such as `slurm`, is hidden only after its key
@@ -16,7 +16,8 @@ _SHORTEST_TELLING = 8  # a shorter secret, such as `slurm`, is hidden only after
 class Secrets:
     """Remembers what it has opened, so as to hide it again."""
 
-    def __init__(self, state_dir: Path) -> None:
+    def __init__(self, state_dir: Path | None) -> None:
+        """Without the worker's `state_dir`, boxes stay closed."""
         self._state_dir = state_dir
         self._values: set[str] = set()
         self._keys: set[str] = set()
@@ -44,10 +45,10 @@ class Secrets:
     def hide(self, text: str) -> str:
         """For a diff, a finding or a daemon's output. Also hides passwords that it never saw."""
         for value in sorted(self._values, key=len, reverse=True):
-            text = text.replace(value, "********")
+            text = text.replace(value, MASK)
         if self._keys:
             keys = "|".join(map(re.escape, self._keys))
-            text = re.sub(rf'(?i)(\b(?:{keys})[ \t]*[=:][ \t]*)("[^"\n]*"|.+)', r"\1********", text)
+            text = re.sub(rf'(?i)(\b(?:{keys})[ \t]*[=:][ \t]*)("[^"\n]*"|.+)', rf"\1{MASK}", text)
         return without_secrets(with_passwords_marked(text))
 
     def _open(self, match: re.Match[str]) -> str:
@@ -56,6 +57,8 @@ class Secrets:
         except binascii.Error:
             raise Refused("unsealable", "a secret's token is not base64") from None
         if match[1] == "sealed":
+            if self._state_dir is None:
+                return match[0]
             from slurmroll.sealing.keys import unsealed
 
             data = unsealed(data, self._state_dir)

@@ -58,7 +58,10 @@ class SlurmConf:
 
 def load(path: str, read: Reader) -> SlurmConf:
     """Raises `Refused` for what cannot be read. Slurm itself judges keys and values."""
-    lines, paths = read_lines(path, read)
+    return interpret(*read_lines(path, read))
+
+
+def interpret(lines: list[Line], paths: list[str]) -> SlurmConf:
     settings: dict[str, str] = {}
     nodes: dict[str, NodeSpec] = {}
     defaults: dict[str, dict[str, str]] = {"nodename": {}, "partitionname": {}}

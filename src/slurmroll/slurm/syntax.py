@@ -12,6 +12,7 @@ Reader = Callable[[str], str | None]
 Version = Callable[[], tuple[int, int]]
 
 MAX_INCLUDE_DEPTH = 16
+MAX_INCLUDES = 10_000
 
 _SPACE = " \t\n\r\v\f"  # to Slurm, a no-break space is part of a word
 _BEFORE_COMMENT = re.compile(r"(?:[^#\\]+|\\.?)*")
@@ -50,12 +51,12 @@ def logical_lines(text: str) -> Iterator[tuple[int, str]]:
 
 
 def read_lines(
-    top: str, read: Reader, version: Version | None = None
+    top: str, read: Reader, version: Version | None = None, faults: list[Finding] | None = None
 ) -> tuple[list[Line], list[str]]:
     """The lines of a file with its includes in place, and the path of every file read.
 
     `version` is called only for an include that versions of Slurm look for in different places.
-    Without it, both are tried.
+    Without it, both are tried. With `faults`, bad lines are noted there and passed over.
     """
     lines: list[Line] = []
     paths: list[str] = []
@@ -72,17 +73,28 @@ def read_lines(
     def visit(path: str, text: str, depth: int) -> None:
         paths.append(path)
         for number, line in logical_lines(text):
-            match = _INCLUDE.fullmatch(line)
-            if match is None:
-                lines.append(Line(path, number, _pairs(line, path, number)))
-                continue
-            name = match[1].replace("%c", _cluster_name(lines)) if "%c" in line else match[1]
-            included = locate(name, path)
-            if depth >= MAX_INCLUDE_DEPTH:
-                raise _refusal("include_loop", f"{included} includes itself", path, number)
-            if (content := read(included)) is None:
-                raise _refusal("include_missing", f"{included} does not exist", path, number)
-            visit(included, content, depth + 1)
+            try:
+                visit_line(path, number, line, depth)
+            except Refused as refused:
+                # A loop ends the reading, since going on could take exponential time.
+                if faults is None or refused.code == "include_loop":
+                    raise
+                faults.extend(refused.findings)
+
+    def visit_line(path: str, number: int, line: str, depth: int) -> None:
+        match = _INCLUDE.fullmatch(line)
+        if match is None:
+            lines.append(Line(path, number, _pairs(line, path, number)))
+            return
+        name = match[1].replace("%c", _cluster_name(lines)) if "%c" in line else match[1]
+        included = locate(name, path)
+        if depth >= MAX_INCLUDE_DEPTH:
+            raise _refusal("include_loop", f"{included} includes itself", path, number)
+        if len(paths) >= MAX_INCLUDES:
+            raise _refusal("include_loop", f"over {MAX_INCLUDES:,} includes", path, number)
+        if (content := read(included)) is None:
+            raise _refusal("include_missing", f"{included} does not exist", path, number)
+        visit(included, content, depth + 1)
 
     content = read(top)
     if content is None:

@@ -1,20 +1,19 @@
 """What needs no Redis and no cluster."""
 
-import posixpath
 from pathlib import Path
 
 import click
 
 from slurmroll import dialects
-from slurmroll.cluster.files import write_atomically
 from slurmroll.errors import ExitCode, Refused
 from slurmroll.findings import Finding, has_errors
-from slurmroll.revision import ManagedFile
+from slurmroll.revision import Inputs
 from slurmroll.site.model import Site
 from slurmroll.updates.request import Request
 from slurmroll_apps.cli import options
-from slurmroll_apps.cli.configs import read_config, read_inputs
-from slurmroll_apps.cli.output import Json, Line, emit_json, report
+from slurmroll_apps.cli.configs import read_inputs
+from slurmroll_apps.cli.output import Line, emit_json, report
+from slurmroll_apps.cli.rendered import write_directories, write_files
 from slurmroll_apps.cli.target import Target
 from slurmroll_apps.cli.views.findings import counted, finding_lines, tally
 from slurmroll_apps.cli.views.verdict import verdict_lines
@@ -55,16 +54,21 @@ def render(
 ) -> None:
     """Write the generated files as DIR/<host>/<absolute path>."""
     inputs = read_inputs(config, **side_inputs)
-    revision = dialects.render(inputs, Target(site).site or Site(cluster="cluster"))
-    files = [_write_under(out, file) for file in revision.files]
+    settings = _site_for(inputs, site)
+    revision = dialects.render(inputs, settings)
+    files = list(write_files(out, revision, settings))
+    directories = list(write_directories(out, revision))
+    written = [file["written"] for file in files if file["written"]]
     findings = [finding.model_dump() for finding in revision.findings]
     mounts = [mount.model_dump() for mount in revision.mounts]
     lines = [
         *finding_lines(findings),
-        *(Line(file["written"]) for file in files),
-        Line(f"Wrote {counted(len(files), 'file')}.", "green"),
+        *map(Line, written),
+        Line(f"Wrote {counted(len(written), 'file')}.", "green"),
     ]
-    report({"files": files, "mounts": mounts, "findings": findings}, lines, as_json)
+    daemons = [daemon.model_dump() for daemon in revision.daemons]
+    made = {"files": files, "directories": directories, "daemons": daemons, "mounts": mounts}
+    report(made | {"findings": findings}, lines, as_json)
 
 
 @click.command()
@@ -77,17 +81,35 @@ def render(
     show_default=True,
     help="The compute fleet's status.",
 )
+@click.option("--facts", metavar="FILE", help="Ansible's facts, for two inventories.")
 @options.site
 @options.as_json
-def diff(old: str, new: str, fleet: str, site: Path | None, as_json: bool) -> None:
-    """Compare two configurations by ParallelCluster's update policies.
+def diff(
+    old: str, new: str, fleet: str, facts: str | None, site: Path | None, as_json: bool
+) -> None:
+    """Compare two configurations: ParallelCluster's by its update policies.
 
     Exits 0 whether the change is allowed or not.
     """
-    verdict = dialects.diff(
-        read_config(old), read_config(new), fleet_running=fleet == "running", site=Target(site).site
-    )
-    report(verdict.to_json(), verdict_lines(verdict), as_json)
+    sides = before, after = read_inputs(old, facts=facts), read_inputs(new, facts=facts)
+    if before.dialect == after.dialect == "parallelcluster":
+        verdict = dialects.diff(
+            before.config, after.config, fleet_running=fleet == "running", site=Target(site).site
+        )
+        report(verdict.to_json(), verdict_lines(verdict), as_json)
+        return
+    if "parallelcluster" in (before.dialect, after.dialect):
+        message = "a ParallelCluster configuration can only be compared with another"
+        raise Refused("unsupported_input", message)
+    from slurmroll.dialects.plain.changes import changes
+
+    found = list(changes(*(dialects.render(side, _site_for(side, site)) for side in sides)))
+    entries = [
+        {"parameter": change.parameter, "requestedValue": change.new, "currentValue": change.old}
+        for change in found
+    ]
+    summary = Line(f"{counted(len(found), 'change')}." if found else "No changes.", "green")
+    report({"changeSet": entries}, [*(Line(str(change)) for change in found), summary], as_json)
 
 
 @click.command()
@@ -97,12 +119,5 @@ def schema() -> None:
     emit_json(Request.model_json_schema())
 
 
-def _write_under(out: Path, file: ManagedFile) -> Json:
-    # Resolved as text first, so that ".." in a site's folder cannot lead out of `out`.
-    path = out / file.host / posixpath.normpath(file.path).lstrip("/")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, file.content.encode(), file.mode)
-    except OSError as error:
-        raise Refused("unwritable", f"cannot write {path}: {error.strerror}") from None
-    return {"host": file.host, "path": file.path, "mode": f"{file.mode:04o}", "written": str(path)}
+def _site_for(inputs: Inputs, site: Path | None) -> Site:
+    return Target(site).site or dialects.offline_site(inputs)

@@ -123,7 +123,7 @@ class Site(Frozen):
     cluster: ClusterName
     state_dir: AbsolutePath = Path("/var/lib/slurmroll")
     redis_url: str | None = None
-    distribution: Literal["shared"] = "shared"
+    distribution: Literal["shared", "configless", "ssh"] | None = None  # a directory needs it
     slurm: SlurmPaths = Field(default_factory=SlurmPaths)
     services: Services = Field(default_factory=Services)
     parallelcluster: ParallelClusterSettings = Field(default_factory=ParallelClusterSettings)

@@ -29,6 +29,7 @@ class Keys:
     events: str  # stream with an entry for each change
     wake: str  # list on which the reconciler sleeps
     owner: str  # the worker's lease
+    sealing_key: str  # the public half of the worker's
     paused: str
     facts: str  # sorted set with one member, scored by the time of observation
     history: str  # hash: revision -> its entry, mirrored from the journal

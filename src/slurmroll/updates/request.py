@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 import secrets
 import time
 from collections.abc import Callable
@@ -20,15 +19,14 @@ from slurmroll.errors import Refused
 from slurmroll.findings import Finding
 from slurmroll.revision import Document, Strategy
 from slurmroll.rollout.settings import RolloutRequest
+from slurmroll.sealing import without_secrets
 from slurmroll.site.model import ClusterName
+from slurmroll.updates.configs import RequestedConfig
+from slurmroll.updates.configs import holds_password as holds_password
 from slurmroll.updates.names import ID_PATTERN
 
 UpdateId = Annotated[str, StringConstraints(pattern=ID_PATTERN)]
 Remark = Annotated[str, StringConstraints(max_length=1000)]
-
-
-def holds_password(document: Document) -> bool:
-    return re.search(r"(?im)^[^#\n]*\bJobCompPass[\"']?\s*[:=]", document.text) is not None
 
 
 def _named(name: str) -> BeforeValidator:
@@ -47,8 +45,10 @@ class Request(RolloutRequest):
 
     cluster: ClusterName
     id: UpdateId | None = _described("The same id again is the same update.")
-    config: Annotated[Document | None, _named("cluster.yaml")] = _described(
-        "The configuration that the cluster should have. Give this or rollback_to."
+    config: RequestedConfig = _described(
+        "The configuration that the cluster should have: ParallelCluster's YAML, a Slurm etc "
+        "directory as a mapping of names to text, or an evaluated inventory. "
+        "Give this or rollback_to."
     )
     rollback_to: int | None = _described("An earlier revision to apply again.", ge=0)
     instance_types: Annotated[Document | None, _named("instance-types.json")] = _described(
@@ -56,6 +56,9 @@ class Request(RolloutRequest):
     )
     storage_data: Annotated[Document | None, _named("storage-data.yaml")] = _described(
         "Resolved shared storage. Left out, it carries over from the last revision."
+    )
+    facts: Annotated[Document | None, _named("facts.json")] = _described(
+        "Ansible's facts about an inventory's hosts. Left out, they carry over likewise."
     )
     change_set: Annotated[Document | None, _named("change-set.json")] = _described(
         "A ready-made ParallelCluster change set."
@@ -80,24 +83,24 @@ class Request(RolloutRequest):
         if self.kill_jobs and self.wait_for_jobs:
             raise ValueError("kill_jobs and wait_for_jobs contradict each other")
         self.check_deadline(kill_jobs=self.kill_jobs)
-        if self.config and holds_password(self.config):
-            raise ValueError(
-                f"{self.config.name} sets JobCompPass, and requests are stored in clear: "
-                "move that setting into slurm.conf on the head node"
-            )
         return self
 
     @property
     def source(self) -> str:
         return self.config.name if self.config else f"revision {self.rollback_to}"
 
-    def digest(self) -> str:
-        """Equal for requests that ask the same, whoever sends them and from whichever folder."""
+    def canonical(self) -> str:
+        """What is asked, whoever sends it and from whichever folder."""
         fields = self.model_dump(exclude={"id", "submitter", "reason"}, exclude_defaults=True)
-        asked = {
-            key: item["text"] if isinstance(item, dict) else item for key, item in fields.items()
-        }
-        return hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()
+        for key, item in fields.items():
+            if isinstance(item, dict):
+                item.pop("name", None)
+                fields[key] = item.get("text", item)
+        return json.dumps(fields, sort_keys=True)
+
+    def digest(self) -> str:
+        """Equal for requests that ask the same. Secrets are left out: the worker compares them."""
+        return hashlib.sha256(without_secrets(self.canonical()).encode()).hexdigest()
 
 
 def checked(build: Callable[[], Request]) -> Request:

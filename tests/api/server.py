@@ -51,7 +51,7 @@ class ApiServer:
     def token(self, *scopes, clusters=None, name=None):
         """By default with every scope, for every cluster."""
         name = name or f"caller-{secrets.token_hex(4)}"
-        return self.tokens.create(name, [Scope(scope) for scope in scopes or Scope], clusters)
+        return self.tokens.create(name, scopes or list(Scope), clusters)
 
     def client(self, *scopes, **options):
         return Client(self.url, token=self.token(*scopes, **options))

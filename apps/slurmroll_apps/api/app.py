@@ -12,15 +12,18 @@ from slurmroll.client import Client
 from slurmroll.client.operation import OPERATIONS
 from slurmroll.client.problems import MEDIA_TYPE, Problem
 from slurmroll.errors import SlurmrollError
-from slurmroll_apps.api.gate import Gate
-from slurmroll_apps.api.responses import problem_response
+from slurmroll_apps.api.console.pages import add_pages, page_of
+from slurmroll_apps.api.console.rendering import render
+from slurmroll_apps.api.console.sign_in import add_sign_in
+from slurmroll_apps.api.gate import Gate, wants_page
+from slurmroll_apps.api.responses import problem_of, problem_response
 from slurmroll_apps.api.routes import Route
 from slurmroll_apps.api.streams import LongCalls
 from slurmroll_apps.api.tokens import Tokens
 
 
 class App(FastAPI):
-    def __init__(self, redis_url: str, flower_url: str | None = None) -> None:
+    def __init__(self, redis_url: str, flower_url: str) -> None:
         super().__init__(
             title="slurmroll",
             summary="Changes live Slurm clusters safely.",
@@ -35,6 +38,8 @@ class App(FastAPI):
         self.add_middleware(Gate, client=client, tokens=tokens)
         for operation in OPERATIONS:
             Route(operation, tokens, self.long_calls).add_to(self)
+        add_sign_in(self, tokens)
+        add_pages(self, flower_url)
         for kind in (SlurmrollError, RequestValidationError, HTTPException, Exception):
             self.add_exception_handler(kind, self._explain)
 
@@ -49,4 +54,8 @@ class App(FastAPI):
         return schema
 
     def _explain(self, request: Request, error: Exception) -> Response:
-        return problem_response(error)
+        if not wants_page(request):
+            return problem_response(error)
+        problem = problem_of(error)
+        back = page_of(request) if request.method == "POST" else "/"
+        return render(request, "problem", problem.status, problem=problem, back=back)

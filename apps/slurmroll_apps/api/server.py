@@ -20,7 +20,7 @@ def run_api(
     port: int,
     tls: tuple[Path, Path] | None,
     plain_http: bool,
-    flower_url: str | None,
+    flower_url: str,
 ) -> None:
     """Serve until SIGTERM or Ctrl-C. `tls` is the certificate and its key."""
     if not (tls or plain_http or is_loopback(address)):
@@ -29,7 +29,7 @@ def run_api(
             f"{address or 'every interface'} is not loopback, so tokens would cross the network "
             "in clear: give --tls-cert and --tls-key, or --plain-http if a proxy adds TLS",
         )
-    if flower_url and not flower_url.startswith(("http://", "https://")):
+    if not flower_url.startswith(("http://", "https://")):
         raise Refused("bad_flower_url", "Flower's URL starts with http:// or https://")
     # Each stream holds two sockets, and the usual soft limit is 1,024.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)

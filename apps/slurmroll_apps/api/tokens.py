@@ -32,7 +32,7 @@ class Tokens:
         self._url = url
         self._connection = connect(url)
 
-    def create(self, name: str, scopes: Sequence[Scope], clusters: Sequence[str] | None) -> str:
+    def create(self, name: str, scopes: Sequence[str], clusters: Sequence[str] | None) -> str:
         """Returns the secret, which cannot be had again."""
         if not re.fullmatch(_NAME, name):
             raise Refused("bad_token_name", "a token's name is up to 64 letters, digits and ._@-")

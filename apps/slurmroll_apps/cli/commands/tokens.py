@@ -1,13 +1,16 @@
 """Tokens for the HTTP API. These commands need Redis itself."""
 
+from typing import TYPE_CHECKING
+
 import click
 
-from slurmroll.client.access import Scope
-from slurmroll_apps.api.tokens import Tokens
 from slurmroll_apps.cli import options
 from slurmroll_apps.cli.output import Line, report, table
 from slurmroll_apps.cli.target import Target
 from slurmroll_apps.cli.views.live import local_time
+
+if TYPE_CHECKING:
+    from slurmroll_apps.api.tokens import Tokens
 
 
 @click.group()
@@ -20,7 +23,7 @@ def token() -> None:
 @click.option(
     "--scope",
     "scopes",
-    type=click.Choice([scope.value for scope in Scope]),
+    type=click.Choice(["read", "submit", "operate"]),
     multiple=True,
     required=True,
     help="Repeatable. Each includes read. Permission to submit is root on the cluster.",
@@ -43,7 +46,7 @@ def create(
     """
     if bool(clusters) == all_clusters:
         raise click.UsageError("give either --cluster or --all-clusters")
-    secret = Tokens(target.url).create(name, list(map(Scope, scopes)), clusters or None)
+    secret = _tokens(target).create(name, scopes, clusters or None)
     report({"name": name, "token": secret}, [Line(secret)], as_json)
 
 
@@ -52,7 +55,7 @@ def create(
 @options.as_json
 def list_tokens(target: Target, as_json: bool) -> None:
     """List the tokens, without their secrets."""
-    tokens = [token.model_dump(mode="json") for token in Tokens(target.url).all()]
+    tokens = [token.model_dump(mode="json") for token in _tokens(target).all()]
     rows = [
         (
             token["name"],
@@ -72,5 +75,11 @@ def list_tokens(target: Target, as_json: bool) -> None:
 @options.as_json
 def revoke(target: Target, name: str, as_json: bool) -> None:
     """End a token, with its streams and console sessions."""
-    Tokens(target.url).revoke(name)
+    _tokens(target).revoke(name)
     report({"name": name, "revoked": True}, [Line(f"Revoked {name}.")], as_json)
+
+
+def _tokens(target: Target) -> "Tokens":
+    from slurmroll_apps.api.tokens import Tokens
+
+    return Tokens(target.url)

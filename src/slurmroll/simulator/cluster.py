@@ -19,6 +19,7 @@ from slurmroll.simulator.administrator import Administrator, Nodes, node_names
 from slurmroll.simulator.configuration import read_disk
 from slurmroll.simulator.faults import Faults
 from slurmroll.simulator.gate import Gate, Hook
+from slurmroll.simulator.hosts import SimulatedHosts
 from slurmroll.simulator.jobs import Demand, JobRecord, LostJob
 from slurmroll.simulator.keepers import InFile, InMemory, Keeper
 from slurmroll.simulator.volumes import Disk
@@ -46,6 +47,7 @@ class SimulatedCluster:
         self.slurmdbd = SimulatedService(gate, "slurmdbd")
         self.munge = SimulatedService(gate, "munge")
         self.accounting = SimulatedAccounting(gate)
+        self.hosts = SimulatedHosts(gate)
 
         self.admin = Administrator(self._keeper)
         self.faults = Faults(self._keeper)

@@ -28,13 +28,8 @@ def ends_of(head: HeadNode, request: Request) -> Ends:
         base, outside_update = overwritten
     earlier = base.inputs if base else adoption.adopted_inputs(head)
     inputs: Inputs | None
-    if request.config:
-        given = Inputs(
-            config=request.config,
-            instance_types=request.instance_types or (earlier.instance_types if earlier else None),
-            storage_data=request.storage_data or (earlier.storage_data if earlier else None),
-        )
-        inputs = dialects.resolve(given, head.site, earlier)
+    if given := dialects.inputs_of(request, earlier):
+        inputs = dialects.resolve(given, head.site, earlier, head.read)
         revision = dialects.render(inputs, head.site)
     else:
         stored = _stored(head, request.rollback_to or 0)

@@ -66,3 +66,30 @@ class ApiServer:
 def fresh_config(stack):
     """Has more nodes than any before it, so that it changes a cluster that tests share."""
     return stack.config(queue(dynamic=next(_sizes)))
+
+
+def first_events(response):
+    """The lines of a stream of events, until it ends or falls idle."""
+    events = []
+    for line in response.iter_lines():
+        if line == ":":
+            break
+        if line:
+            events.append(line)
+    return events
+
+
+def example_of(schema, document, **known):
+    """The least that fits a schema of the OpenAPI `document`."""
+    if "$ref" in schema:
+        schema = document["components"]["schemas"][schema["$ref"].rpartition("/")[2]]
+    if alternatives := schema.get("anyOf") or schema.get("oneOf"):
+        return example_of(alternatives[0], document, **known)
+    if schema.get("type") != "object":
+        return schema.get("enum", [{"array": [], "integer": 1}.get(schema.get("type"), "a")])[0]
+    fields = schema.get("properties", {})
+    return {
+        name: known.get(name) or example_of(fields[name], document, **known)
+        for name in fields
+        if name in (*schema.get("required", ()), "config")
+    }

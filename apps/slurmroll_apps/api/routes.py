@@ -124,7 +124,8 @@ class Route:
             query = self._model("Query", places["query"])
             parameters.append(_parameter("query", Annotated[query, Query()]))
         if operation.whole_body:
-            whole = fields[operation.whole_body].annotation
+            whole: Any = fields[operation.whole_body].annotation
+            whole.model_rebuild()  # FastAPI trips over a deferred model
             parameters.append(_parameter("body", Annotated[whole, Body()]))
         elif places["body"]:
             body = self._model("Body", places["body"])

@@ -48,6 +48,7 @@ site = click.option(
 side_inputs = several(
     click.option("--instance-types", metavar="FILE", help="EC2's instance type records."),
     click.option("--storage-data", metavar="FILE", help="Resolved shared storage."),
+    click.option("--facts", metavar="FILE", help="Ansible's facts about an inventory's hosts."),
 )
 
 

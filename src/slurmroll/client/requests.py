@@ -10,7 +10,7 @@ from slurmroll.updates.request import Request, checked
 
 File = str | os.PathLike[str] | Document
 
-_FILE_FIELDS = ("config", "instance_types", "storage_data", "change_set")
+_FILE_FIELDS = ("config", "instance_types", "storage_data", "facts", "change_set")
 
 
 def build_request(**fields: Any) -> Request:

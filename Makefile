@@ -17,6 +17,7 @@ TEST_PACKAGES := $(LAB_PACKAGES) redis-server systemd chromium slurmdbd mariadb-
 RUNTIME := .venv/has-$(if $(shell command -v redis-server),base,demo)
 EXTRAS_demo := [demo]
 EXTRAS_dev := [demo,dev]
+EXTRAS_bench := [bench]
 
 .PHONY: help demo test test-all lint bench
 
@@ -46,14 +47,14 @@ lint: .venv/has-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-bench: .venv/has-dev
-	@sh ops/install-debian-packages.sh $(LAB_PACKAGES) redis-server
+bench: .venv/has-bench
+	@sh ops/install-debian-packages.sh $(LAB_PACKAGES) redis-server openssh-server openssh-client
 	$(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/pip:
 	$(or $(PYTHON),$(error slurmroll needs Python 3.11 or newer; name one with PYTHON=...)) -m venv .venv
 
-.venv/has-base .venv/has-demo .venv/has-dev: .venv/has-%: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/has-base .venv/has-demo .venv/has-dev .venv/has-bench: .venv/has-%: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo 'Installing slurmroll into .venv'
 	@$(BIN)/pip install -qq --disable-pip-version-check -c constraints.txt -e '.$(EXTRAS_$*)'
 	@$(BIN)/python -m compileall -q $(SOURCES)

@@ -1,0 +1,116 @@
+"""Seven steps that do nothing, through slurmroll's engine and through DBOS.
+
+Both have each step's result on disk before the next begins: Redis with `appendfsync always`,
+and DBOS with its default SQLite database.
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from statistics import median
+
+from benchmarks.engine import probe
+from benchmarks.table import Row
+from slurmroll.store.records import Records
+from slurmroll.updates.names import Step
+from slurmroll.updates.record import Record
+from slurmroll.updates.request import Request, new_id
+from slurmroll_apps.private_redis import PrivateRedis
+from tests.support.lab import cluster_config
+from tests.support.stack import Stack
+
+SEVEN = [
+    *(Step.STOP_CLUSTERMGTD, Step.MOUNT_STORAGE, Step.REPLACE_NODES, Step.GENERATE_CONFIGS),
+    *(Step.RESTART_SLURMCTLD, Step.RECONFIGURE, Step.START_CLUSTERMGTD),
+]
+
+
+class Contender:
+    """A worker process that can be killed, and whose fourth step can be made to hang."""
+
+    def __init__(self, directory, module, *arguments):
+        self.directory = directory
+        self._argv = [sys.executable, "-m", f"{__package__}.{module}", directory, *arguments]
+        self.start()
+
+    def start(self):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with (self.directory / "log").open("a") as log:
+            self.process = subprocess.Popen(self._argv, stderr=log, **pipes)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def time_recovery(self):
+        probe.hang_once(self.directory)
+        self.begin()
+        probe.await_hanging(self.directory)
+        self.kill()
+        began = time.time()
+        self.start()
+        return probe.await_rerun(self.directory) - began
+
+
+class Ours(Contender):
+    def __init__(self, directory, redis):
+        directory.mkdir()
+        self._stack = Stack.simulated(directory, redis)
+        self._records = Records(self._stack.raw_redis(), "lab")
+        self._config = cluster_config()
+        super().__init__(directory, "idle_worker", self._stack.site_file, redis.url)
+
+    def begin(self):
+        request = Request(cluster="lab", config=self._config)
+        record = Record.of(new_id(), request)
+        record.reroute(SEVEN)
+        self._records.create(record, request)
+        return record.id
+
+    def time_run(self):
+        began = time.perf_counter()
+        status = self._stack.client.wait(self.begin(), 60)
+        seconds = time.perf_counter() - began
+        assert [step.name for step in status.steps if step.state == "skipped"] == SEVEN, status
+        return seconds
+
+
+class Dbos(Contender):
+    def __init__(self, directory):
+        directory.mkdir()
+        super().__init__(directory, "dbos_worker")
+
+    def begin(self):
+        print(file=self.process.stdin, flush=True)
+
+    def time_run(self):
+        """As timed inside its own process, so it pays for no client and no queue."""
+        self.begin()
+        return float(self.process.stdout.readline())
+
+
+def rows(rounds):
+    with ExitStack() as stack:
+        directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bench-")))
+        redis = stack.enter_context(PrivateRedis(directory / "redis", appendfsync="always"))
+        both = Ours(directory / "ours", redis), Dbos(directory / "dbos")
+        for contender in both:
+            stack.callback(contender.kill)
+
+        def alternate(count, measure):
+            pairs = [[measure(contender) for contender in both] for _ in range(count)]
+            return map(median, zip(*pairs, strict=True))
+
+        def recover(contender):
+            seconds = contender.time_recovery()
+            contender.time_run()
+            return seconds
+
+        list(alternate(10, lambda contender: contender.time_run()))
+        ours, theirs = alternate(10 * rounds, lambda contender: contender.time_run())
+        yield Row("Engine: seven no-op steps", ours, "DBOS", theirs, 0.5)
+        ours, theirs = alternate(rounds, recover)
+        yield Row("From a killed worker's restart to its next step", ours, "DBOS", theirs, 0.5)

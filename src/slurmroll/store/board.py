@@ -1,10 +1,11 @@
 """What Redis says about a cluster as a whole: its worker, its pause, and the journal's mirror."""
 
+import json
 import time
 from collections.abc import Iterable
 
 from slurmroll.revision import Inputs
-from slurmroll.store import reading
+from slurmroll.store import changes, events, reading
 from slurmroll.store.connection import Connection
 from slurmroll.store.keys import CLUSTERS, FORMAT, Keys
 from slurmroll.updates.status import Facts, HistoryEntry, Live, Pause, RolloutStatus
@@ -19,6 +20,16 @@ if holder == ARGV[1] then
 end
 return holder
 """
+_RESUME = events.emitting("""
+if redis.call('DEL', KEYS[1]) == 1 then emit(KEYS[2], {cjson.decode(ARGV[1])}) end
+redis.call('RPUSH', KEYS[3], '')
+""")
+_MIRROR_ROLLOUT = events.emitting("""
+if redis.call('HGET', KEYS[1], ARGV[1]) ~= ARGV[2] then
+    redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])
+    emit(KEYS[2], {cjson.decode(ARGV[3])})
+end
+""")
 
 
 class Board:
@@ -43,10 +54,13 @@ class Board:
         return Live.model_validate(reading.live(self._redis, self._cluster))
 
     def pause(self, pause: Pause) -> None:
-        self._redis.set(self._keys.paused, pause.model_dump_json())
+        batch = self._redis.pipeline().set(self._keys.paused, pause.model_dump_json())
+        events.emit(batch, self._cluster, changes.of_pause(self._cluster, pause))
+        batch.execute()
 
     def resume(self) -> None:
-        self._redis.pipeline().delete(self._keys.paused).rpush(self._keys.wake, "").execute()
+        keys, event = self._keys, json.dumps(changes.of_pause(self._cluster, None))
+        self._redis.eval(_RESUME, 3, keys.paused, keys.events, keys.wake, event)
 
     def sleep(self, seconds: float) -> str:
         """Until something needs the worker. Returns the ticket of a question, if it is that."""
@@ -84,10 +98,9 @@ class Board:
         return Inputs.model_validate_json(text) if text else None
 
     def mirror_rollout(self, update_id: str, status: RolloutStatus) -> None:
-        batch = self._redis.pipeline()
-        batch.hset(self._keys.rollouts, update_id, status.model_dump_json())
-        event = {"id": update_id, "rollout": status.state}
-        batch.xadd(self._keys.events, event, maxlen=1000).execute()
+        keys, text = self._keys, status.model_dump_json()
+        event = json.dumps(changes.of_rollout(self._cluster, update_id, status))
+        self._redis.eval(_MIRROR_ROLLOUT, 2, keys.rollouts, keys.events, update_id, text, event)
 
     def mirrored_rollout(self, update_id: str) -> RolloutStatus | None:
         text = self._redis.hget(self._keys.rollouts, update_id)

@@ -1,6 +1,9 @@
 """Reading updates as plain JSON. Free of pydantic, so that `slurmroll status` starts quickly."""
 
+import heapq
 import json
+from collections.abc import Collection, Sequence
+from itertools import islice
 from typing import Any
 
 from slurmroll.errors import Refused
@@ -35,12 +38,28 @@ def check_format(cluster: str, stored: str | None) -> None:
         )
 
 
+def stored_format(redis: Connection, cluster: str) -> str | None:
+    """None for a cluster whose worker has never connected."""
+    stored: str | None = redis.hget(CLUSTERS, cluster)
+    return stored
+
+
 def live(redis: Connection, cluster: str) -> Json:
-    keys = Keys.of(cluster)
+    return lives(redis, [cluster])[cluster]
+
+
+def lives(redis: Connection, names: Collection[str]) -> dict[str, Json]:
+    """In one round trip, however many."""
     batch = redis.pipeline()
-    batch.hget(CLUSTERS, cluster).zrange(keys.facts, -1, -1).exists(keys.owner).get(keys.paused)
-    stored_format, facts, owned, paused = batch.execute()
-    check_format(cluster, stored_format)
+    for name in names:
+        keys = Keys.of(name)
+        batch.hget(CLUSTERS, name).zrange(keys.facts, -1, -1).exists(keys.owner).get(keys.paused)
+    replies = iter(batch.execute())
+    return {name: _live(name, *islice(replies, 4)) for name in names}
+
+
+def _live(cluster: str, stored: str | None, facts: list[str], owned: int, paused: str) -> Json:
+    check_format(cluster, stored)
     unseen = dict.fromkeys(("revision", "slurmctld", "clustermgtd", "observed_at"))
     return (json.loads(facts[0]) if facts else unseen | {"uncommitted_files": False}) | {
         "worker": "online" if owned else "away",
@@ -49,19 +68,27 @@ def live(redis: Connection, cluster: str) -> Json:
 
 
 def statuses(redis: Connection, cluster: str, update_ids: list[str]) -> list[Json]:
-    keys = Keys.of(cluster)
+    return statuses_across(redis, [(cluster, update_id) for update_id in update_ids])
+
+
+def statuses_across(redis: Connection, updates: Sequence[tuple[str, str]]) -> list[Json]:
+    """Of (cluster, id) pairs, in two round trips. Forgotten updates are left out."""
     batch = redis.pipeline()
-    for update_id in update_ids:
+    for cluster, update_id in updates:
+        keys = Keys.of(cluster)
         batch.hget(keys.update(update_id), "record").hget(keys.rollouts, update_id)
     replies = batch.execute()
     # Read last, so that it is at least as new as the records.
-    now = live(redis, cluster)
+    now = lives(redis, {cluster for cluster, _ in updates})
     found = []
-    for record, rollout in zip(replies[::2], replies[1::2], strict=True):
+    for (cluster, update_id), record, rollout in zip(
+        updates, replies[::2], replies[1::2], strict=True
+    ):
         if record is not None:
-            fields = json.loads(record)
+            # Whose it is follows from where it lies, which a cluster's Redis user cannot forge.
+            fields = json.loads(record) | {"id": update_id, "cluster": cluster}
             del fields["progress"]
-            found.append(fields | {"rollout": json.loads(rollout or "null"), "live": now})
+            found.append(fields | {"rollout": json.loads(rollout or "null"), "live": now[cluster]})
     return found
 
 
@@ -74,12 +101,24 @@ def status(redis: Connection, any_id: str) -> Json:
 
 def recent(redis: Connection, cluster: str | None, limit: int) -> list[Json]:
     """The newest updates of one cluster, or of all."""
-    found: list[Json] = []
-    for name in [cluster] if cluster else clusters(redis):
-        found += statuses(redis, name, redis.zrevrange(Keys.of(name).updates, 0, limit - 1))
-    if cluster is None:
-        found.sort(key=lambda update: update["submitted_at"], reverse=True)
-    return found[:limit]
+    return page(redis, [cluster] if cluster else clusters(redis), limit)[0]
+
+
+def page(
+    redis: Connection, names: Sequence[str], limit: int, before: int | None = None
+) -> tuple[list[Json], int | None]:
+    """These clusters' updates, newest first, and the next page's `before` if there is one."""
+    batch, top = redis.pipeline(transaction=False), "+inf" if before is None else f"({before}"
+    for name in names:
+        batch.zrevrangebyscore(Keys.of(name).updates, top, "-inf", 0, limit + 1, withscores=True)
+    arrivals = (
+        (arrival, name, update_id)
+        for name, scored in zip(names, batch.execute(), strict=True)
+        for update_id, arrival in scored
+    )
+    newest = heapq.nlargest(limit + 1, arrivals)
+    found = statuses_across(redis, [(name, update_id) for _, name, update_id in newest[:limit]])
+    return found, int(newest[limit - 1][0]) if len(newest) > limit else None
 
 
 def log(redis: Connection, any_id: str) -> list[Json]:

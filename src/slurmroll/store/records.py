@@ -8,6 +8,7 @@ from datetime import timedelta
 from importlib.resources import files
 
 from slurmroll.errors import Refused, Unreachable
+from slurmroll.store import changes, events
 from slurmroll.store.connection import Connection
 from slurmroll.store.keys import UPDATE_IDS, Keys, task_alias
 from slurmroll.updates.names import Outcome, State
@@ -15,7 +16,7 @@ from slurmroll.updates.record import AT_ONCE, Place, Record
 from slurmroll.updates.request import Request
 from slurmroll.updates.status import Pause, utc_now
 
-_SAVE = files(__package__).joinpath("save.lua").read_text()
+_SAVE = events.emitting(files(__package__).joinpath("save.lua").read_text())
 
 
 class Stale(Exception):
@@ -45,7 +46,7 @@ class Records:
         digest = request.digest() if request else ""
         fields = {"digest": digest} | ({"request": request.model_dump_json()} if request else {})
         line = f"submitted by {record.submitter or 'an unnamed caller'}"
-        if (reply := self._save(record, 0, [line], fields)) == "saved":
+        if (reply := self._save(record, 0, None, [line], fields)) == "saved":
             return True
         if reply == "changed" and self._field(record.id, "digest") == digest:
             return False
@@ -76,8 +77,9 @@ class Records:
             if text is None:
                 raise Stale
             record = Record.model_validate_json(text)
+            before = changes.States.of(record)
             edit(record)
-            reply = self._save(record, int(version), log, fields or {})
+            reply = self._save(record, int(version), before, log, fields or {})
             if reply == "saved":
                 return record
             if reply == "busy":
@@ -125,21 +127,27 @@ class Records:
         return text
 
     def _save(
-        self, record: Record, version: int, log: Sequence[str], fields: Mapping[str, str]
+        self,
+        record: Record,
+        version: int,
+        before: changes.States | None,
+        log: Sequence[str],
+        fields: Mapping[str, str],
     ) -> str:
         keys, progress = self._keys, record.progress
-        at = utc_now().isoformat()
+        at, pause = utc_now().isoformat(), _automatic_pause(record)
         change = {
             "id": record.id,
             "cluster": record.cluster,
             "version": version,
-            "state": record.state,
+            "events": changes.of_record(before, record),
             "place": progress.place,
             "urgent": progress.urgent,
             "owner": self._owner or False,
             "wake": progress.due == AT_ONCE or progress.place is not Place.ACTIVE,
             "log": [json.dumps({"at": at, "message": message}) for message in log],
-            "pause": _automatic_pause(record),
+            "pause": pause.model_dump_json() if pause else False,
+            "pause_event": changes.of_pause(record.cluster, pause),
             "lift_automatic_pause": record.state is State.SUCCEEDED,
         }
         values = {"record": record.model_dump_json(), **fields}
@@ -156,9 +164,8 @@ class Records:
         return reply
 
 
-def _automatic_pause(record: Record) -> str | bool:
+def _automatic_pause(record: Record) -> Pause | None:
     if not record.is_final or record.outcome is not Outcome.NEEDS_ATTENTION:
-        return False
+        return None
     reason = f"update {record.id} needs attention"
-    pause = Pause(by="slurmroll", reason=reason, automatic=True, back_to=record.base_revision)
-    return pause.model_dump_json()
+    return Pause(by="slurmroll", reason=reason, automatic=True, back_to=record.base_revision)

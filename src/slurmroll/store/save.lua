@@ -15,7 +15,11 @@ if change.place == 'active' and running and running ~= id then return 'busy' end
 if not version then
     redis.call('HSETNX', ids, id, change.cluster)
     if redis.call('HGET', ids, id) ~= change.cluster then return 'taken' end
-    redis.call('ZADD', updates, redis.call('INCR', sequence), id)
+    -- In microseconds, which gives the updates of all clusters one order.
+    local time = redis.call('TIME')
+    local newest = redis.call('ZRANGE', updates, -1, -1, 'WITHSCORES')[2] or 0
+    local arrival = math.max(time[1] * 1000000 + time[2], newest + 1)
+    redis.call('ZADD', updates, string.format('%.0f', arrival), id)
 end
 redis.call('HSET', update, 'version', change.version + 1, 'place', change.place, unpack(ARGV, 2))
 
@@ -44,15 +48,20 @@ if was ~= change.place then
 end
 
 if change.pause then
-    redis.call('SET', paused, change.pause, 'NX')
+    if redis.call('SET', paused, change.pause, 'NX') then
+        table.insert(change.events, change.pause_event)
+    end
 elseif change.lift_automatic_pause then
     local pause = redis.call('GET', paused)
-    if pause and cjson.decode(pause).automatic then redis.call('DEL', paused) end
+    if pause and cjson.decode(pause).automatic then
+        redis.call('DEL', paused)
+        table.insert(change.events, change.pause_event)
+    end
 end
 if #change.log > 0 then
     redis.call('RPUSH', log, unpack(change.log))
     redis.call('LTRIM', log, -1000, -1)
 end
-redis.call('XADD', events, 'MAXLEN', '~', 1000, '*', 'id', id, 'state', change.state)
+emit(events, change.events)
 if change.wake and redis.call('LLEN', wake) == 0 then redis.call('RPUSH', wake, '') end
 return 'saved'

@@ -15,6 +15,8 @@ from slurmroll.updates.names import FINAL_STATES
 # Long enough for a supervisor to restart the worker or Redis.
 PATIENCE = 20.0
 
+_ENDS = FINAL_STATES | {"done", "halted", "aborted"}
+
 
 def is_over(status: reading.Json, *, rollout: bool) -> bool:
     rolling = rollout and status["rollout"] and status["rollout"]["state"] != "done"
@@ -73,7 +75,7 @@ def _await_event(
         for _, entries in redis.xread({stream: position}, block=math.ceil(left * 1000)) or ():
             position = str(entries[-1][0])
             for _, event in entries:
-                ended = event.get("state") in FINAL_STATES or event.get("rollout") == "done"
-                if event["id"] == update_id and (any_change or ended):
+                ended = event.get("kind") != "step" and event.get("state") in _ENDS
+                if event.get("update") == update_id and (any_change or ended):
                     return position
     return position

@@ -1,7 +1,7 @@
 """The tasks beside the chain: answering a question, and moving a rollout on."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from celery import Task, shared_task
@@ -11,15 +11,20 @@ from slurmroll.errors import Fault, SlurmrollError
 from slurmroll.head_node import HeadNode
 from slurmroll.journal.lock import Busy, Lock
 from slurmroll.planner.drift import drift_of
-from slurmroll.rollout import advance
+from slurmroll.rollout import advance, control, programs, rounds
+from slurmroll.rollout.programs import Program, Result
+from slurmroll.rollout.rounds import Round
 from slurmroll.store.questions import Answer, Question
 from slurmroll.updates.status import Error
-from slurmroll_tasks.mirror import mirror_rollout
+from slurmroll_tasks.mirror import is_mirrored, mirror_rollout
 from slurmroll_tasks.preview import preview
 from slurmroll_tasks.runner import Runner, logger
 from slurmroll_tasks.wrapper import StepFailed, StepPostponed, runner_of
 
+PACED = "(paced)"  # in place of an update's id: every paced rollout, and the repairs
 _ASK_AGAIN = 0.25
+_ROUNDS = 6
+_PATIENCE_WITH_RESULTS = 5.0
 
 
 @shared_task(name=broker.ANSWER, bind=True, max_retries=None)
@@ -47,9 +52,12 @@ def rollout(task: "Task[Any, Any]", update_id: str, cluster: str) -> str:
 def advance_rollout(runner: Runner, update_id: str) -> str:
     head = runner.head
     try:
+        if update_id == PACED:
+            return _advance_paced(runner)
         with head.lock.hold(wait=0, limit=head.site.timing.step):
             current = head.journal.rollout(update_id)
-            if current is None or update_id in head.journal.attempt_ids() or is_changing(head):
+            is_open = update_id in head.journal.attempt_ids()
+            if current is None or current.pace or is_open or is_changing(head):
                 raise Busy
             next_move = advance.look(head, current)
             current = advance.apply(head, next_move)
@@ -58,6 +66,49 @@ def advance_rollout(runner: Runner, update_id: str) -> str:
         return "left for later"
     progress = f"{current.status().replaced} of {current.total} replaced"
     return "; ".join(filter(None, [next_move.describe(), progress]))
+
+
+def _advance_paced(runner: Runner) -> str:
+    """Rounds, for as long as each leads straight on to another."""
+    head, done = runner.head, []
+    limit = head.site.timing.step + _ROUNDS * head.site.rollout.program_timeout
+    with ExitStack() as held:
+        results: dict[Program, Result] | None = None
+        # One task at a time runs programs, so that the other pool process stays free for steps.
+        with suppress(Busy):
+            held.enter_context(Lock(head.site.state_dir / "programs.lock").hold(wait=0, limit=limit))
+            results = {}
+        for left in reversed(range(_ROUNDS)):
+            # The last round starts no program, since nothing would take its result.
+            last = _round(runner, results, may_run=results is not None and left > 0)
+            done.append(last.describe())
+            if last.acts.programs:
+                results = programs.run_all(head.site, last.acts.programs)
+            elif last.acts.fences or last.acts.commands:
+                results = results and {}
+            else:
+                break
+    progress = (f"{r.update_id}: {r.status().replaced} of {r.total} replaced" for r in last.rollouts)
+    return "; ".join(filter(None, [*dict.fromkeys(done), *progress])) or "nothing to do"
+
+
+def _round(runner: Runner, results: Mapping[Program, Result] | None, *, may_run: bool) -> Round:
+    head, cluster = runner.head, runner.head.site.cluster
+    with head.lock.hold(wait=_PATIENCE_WITH_RESULTS if results else 0, limit=head.site.timing.step):
+        if is_changing(head) or runner.board.live().paused:
+            raise Busy
+        orders, open_ids = control.orders(runner.redis, cluster), head.journal.attempt_ids()
+        round_ = rounds.look(head, orders, results or {}, may_run=may_run)
+        try:
+            rounds.apply(head, round_)
+        finally:
+            for moved in round_.rollouts:
+                stored = head.journal.rollout(moved.update_id)
+                if stored and (stored.is_done or not is_mirrored(runner.board, stored)):
+                    mirror_rollout(head, runner.board, stored)
+        for update_id in orders.keys() - open_ids:
+            control.acknowledge(runner.redis, cluster, update_id, orders[update_id])
+    return round_
 
 
 def is_changing(head: HeadNode) -> bool:

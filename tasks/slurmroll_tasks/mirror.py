@@ -23,6 +23,10 @@ def mirror_cluster(head: HeadNode, board: Board, *, controller_answers: bool = F
     board.publish_facts(head.facts(controller_answers=controller_answers))
 
 
+def is_mirrored(board: Board, rollout: Rollout) -> bool:
+    return board.mirrored_rollout(rollout.update_id) == rollout.status()
+
+
 def mirror_rollout(head: HeadNode, board: Board, rollout: Rollout) -> None:
     """A finished rollout leaves the journal once Redis has its result."""
     board.mirror_rollout(rollout.update_id, rollout.status())

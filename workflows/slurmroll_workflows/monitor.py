@@ -5,13 +5,15 @@ from contextlib import suppress
 
 from slurmroll.journal.lock import Busy
 from slurmroll.planner import jobs
-from slurmroll.rollout import advance, storage
+from slurmroll.rollout import advance, control, repairs, rounds, storage
+from slurmroll.rollout.model import Rollout
+from slurmroll.rollout.status import Steering
 from slurmroll.store.records import Stale
 from slurmroll.updates.names import Step
 from slurmroll.updates.record import Place, Record
 from slurmroll_tasks import fences
-from slurmroll_tasks.background import is_changing
-from slurmroll_tasks.mirror import mirror_cluster
+from slurmroll_tasks.background import PACED, is_changing
+from slurmroll_tasks.mirror import is_mirrored, mirror_cluster
 from slurmroll_tasks.runner import Runner
 from slurmroll_tasks.steps.vacate import waiting_for, waiting_measures
 from slurmroll_tasks.update import Update
@@ -38,7 +40,11 @@ class Monitor:
                 self._swept_instance = service.instance
 
     def watched(self) -> frozenset[str]:
-        return self._runner.records.line().parked.union(self._head.journal.rollout_ids())
+        """Whatever is new among these is looked at without delay."""
+        journal = self._head.journal
+        asked = [*repairs.wanted(journal).values(), *self._orders().items()]
+        news = [f"{len(asked)} asked", *map(repr, asked)] if asked or self._has_repairs() else []
+        return self._runner.records.line().parked.union(journal.rollout_ids(), news)
 
     def look(self) -> bool:
         """Whether anything moved."""
@@ -48,6 +54,7 @@ class Monitor:
         moved = [self._look_at_waiting(update_id) for update_id in parked]
         if self._runner.board.live().paused is None:
             moved += map(self._look_at_rollout, self._head.journal.rollout_ids())
+            moved.append(self._look_at_paced())
         return any(moved)
 
     def _look_at_waiting(self, update_id: str) -> bool:
@@ -73,13 +80,33 @@ class Monitor:
         return False
 
     def _look_at_rollout(self, update_id: str) -> bool:
-        journal, board = self._head.journal, self._runner.board
-        if (rollout := journal.rollout(update_id)) is None or update_id in journal.attempt_ids():
+        journal = self._head.journal
+        rollout = journal.rollout(update_id)
+        if rollout is None or rollout.pace or update_id in journal.attempt_ids():
             return False
         next_move = advance.look(self._head, rollout)
         moved = next_move.rollout != rollout or next_move.commands or next_move.drains
-        owed = rollout.fence or rollout.is_done or storage.is_due(self._head, rollout)
-        if moved or owed or board.mirrored_rollout(update_id) != rollout.status():
+        if moved or rollout.fence or self._is_owed_upkeep(rollout):
             self._send_rollout(update_id)
             return True
         return False
+
+    def _look_at_paced(self) -> bool:
+        orders, rollouts = self._orders(), self._head.journal.rollouts()
+        if not (orders or self._has_repairs() or any(rollout.pace for rollout in rollouts)):
+            return False
+        round_ = rounds.look(self._head, orders, may_run=True)
+        if orders or round_.moves or any(map(self._is_owed_upkeep, round_.rollouts)):
+            self._send_rollout(PACED)
+            return True
+        return False
+
+    def _is_owed_upkeep(self, rollout: Rollout) -> bool:
+        owed = rollout.is_done or storage.is_due(self._head, rollout)
+        return owed or not is_mirrored(self._runner.board, rollout)
+
+    def _has_repairs(self) -> bool:
+        return bool(repairs.wanted(self._head.journal) or repairs.ledger(self._head.journal).nodes)
+
+    def _orders(self) -> dict[str, Steering]:
+        return control.orders(self._runner.redis, self._head.site.cluster)

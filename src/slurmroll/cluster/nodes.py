@@ -1,8 +1,10 @@
 """What a node's flags mean to an update."""
 
-from slurmroll.cluster.interface import NodeState
+from slurmroll.cluster.interface import NodeCommand, NodeState
 
 REASON_PREFIX = "slurmroll: "
+MARKS = (NodeCommand.DRAIN, NodeCommand.POWER_DOWN_ASAP, NodeCommand.POWER_DOWN_FORCE)
+_SLURMS_OWN = ("Not responding", "Node unexpectedly rebooted", "ResumeTimeout reached")
 
 
 def is_off(node: NodeState | None) -> bool:
@@ -28,6 +30,28 @@ def is_marked_by_us(node: NodeState) -> bool:
 
 def is_held_by_another(node: NodeState) -> bool:
     return is_out_of_service(node) and not is_marked_by_us(node)
+
+
+def is_not_ours_to_touch(node: NodeState) -> bool:
+    return is_held_by_another(node) and not (is_off(node) or is_being_replaced(node))
+
+
+def has_failed(node: NodeState) -> bool:
+    """Slurm itself has set it DOWN, since it went silent or never came up."""
+    return "down" in node.flags and "drain" not in node.flags and node.reason.startswith(_SLURMS_OWN)
+
+
+def is_held_by_a_person(node: NodeState) -> bool:
+    """Or by a program of theirs, such as a health check."""
+    return is_held_by_another(node) and not (has_failed(node) or is_being_replaced(node))
+
+
+def answers(node: NodeState) -> bool:
+    return node.flags.isdisjoint(("not_responding", "down"))
+
+
+def is_rebooting(node: NodeState) -> bool:
+    return not node.flags.isdisjoint(("reboot_requested", "reboot_issued"))
 
 
 def is_being_replaced(node: NodeState) -> bool:

@@ -9,7 +9,7 @@ from slurmroll.cluster.running import RunningJob
 
 JOB_FIELDS = ("%i", "%u", "%j", "%T", "%P", "%N", "%n")
 RUNNING_FIELDS = (
-    "JobID",
+    "JobArrayID",
     "NodeList",
     "NumCPUs",
     "EndTime",

@@ -83,7 +83,10 @@ class RealSlurm:
         # scontrol strips one pair of quotes, so a reason's own are kept.
         because = [f'Reason="{reason}"'] if reason else []
         for chunk in self._host_lists(nodes):
-            self._scontrol("update", f"NodeName={chunk}", f"State={command}", *because)
+            if command is NodeCommand.REBOOT:
+                self._scontrol("reboot", chunk)
+            else:
+                self._scontrol("update", f"NodeName={chunk}", f"State={command}", *because)
 
     def set_partition_state(self, partition: str, state: str) -> None:
         self._scontrol("update", f"PartitionName={partition}", f"State={state}")

@@ -7,17 +7,11 @@ from redis import WatchError
 
 from slurmroll.errors import Refused
 from slurmroll.frozen import Frozen
-from slurmroll.rollout.status import Order, RolloutStatus
+from slurmroll.rollout.status import Order, RolloutStatus, Steering
 from slurmroll.slurm import hostlist
 from slurmroll.store import reading
 from slurmroll.store.connection import Connection
 from slurmroll.store.keys import Keys
-
-
-class Steering(Frozen):
-    order: Order
-    by: str = ""
-    reason: str = ""
 
 
 class NodeProgress(Frozen):
@@ -72,7 +66,10 @@ def steer(
 ) -> RolloutReport:
     found = report(redis, any_id)
     state = "being aborted" if found.asked == "abort" else found.rollout.state
-    if state in ("done", "aborted", "being aborted"):
+    if order == "release" and not found.rollout.failed:
+        raise Refused("nothing_to_release", f"no node of the rollout of {found.id} has failed")
+    concerns_failed = state == "aborted" and found.rollout.failed and order in ("resume", "release")
+    if state in ("done", "aborted", "being aborted") and not concerns_failed:
         if order == "abort" and state != "done":
             return found
         raise Refused("rollout_over", f"the rollout of {found.id} is {state}")

@@ -34,3 +34,8 @@ class RolloutOperations(Session):
     def abort_rollout(self, update_id: str, reason: Remark = "") -> RolloutReport:
         """Leave the remaining nodes as they are, for good. Nodes that failed stay out."""
         return control.steer(self._redis, update_id, "abort", self._caller, reason)
+
+    @operation("POST", "/updates/{update_id}/rollout/release", Scope.OPERATE)
+    def release_rollout(self, update_id: str, reason: Remark = "") -> RolloutReport:
+        """Let the nodes that failed take jobs again, as they are."""
+        return control.steer(self._redis, update_id, "release", self._caller, reason)

@@ -12,7 +12,8 @@ from pydantic import Field
 from slurmroll.frozen import Frozen
 from slurmroll.journal.journal import Journal, _read, _write
 from slurmroll.journal.lock import Lock
-from slurmroll.rollout.model import OutdatedNode
+from slurmroll.planner.guards import FENCE_PREFIX
+from slurmroll.rollout.model import Changing, OutdatedNode
 
 _PATIENCE = 30.0
 
@@ -30,7 +31,7 @@ class Repair(Frozen):
     jobs: tuple[str, ...] | None = None  # the only ones to requeue. None: all on the node
 
 
-class RepairProgress(Frozen):
+class RepairProgress(Changing):
     repair: Repair  # as it was last seen
     # queued: waits for the budget. held: out of service, with nothing more to do.
     # failed: did not pass the gate, and is kept out. over: see `outcome`.
@@ -44,8 +45,11 @@ class RepairProgress(Frozen):
     turn: OutdatedNode | None = None
     grace_from: float | None = None
     drained: bool = False
-    held_since: float | None = None  # when Slurm first showed the hold
-    hold_is_saved: bool = False  # so it can only vanish by someone's hand
+    seen_by: str = ""  # the run of slurmctld that last showed the hold
+
+    @property
+    def is_out(self) -> bool:
+        return self.phase not in ("queued", "over")
 
 
 class Wanted(Frozen):
@@ -84,6 +88,14 @@ def progress(journal: Journal) -> dict[str, RepairProgress]:
         else RepairProgress(repair=repair, phase="queued")
         for node, repair in wanted(journal).items()
     }
+
+
+def fence_of(node: str) -> str:
+    return f"{FENCE_PREFIX}repair-{node}"
+
+
+def fences(journal: Journal) -> set[str]:
+    return {fence_of(node) for node in ledger(journal).nodes}
 
 
 def ledger(journal: Journal) -> Ledger:

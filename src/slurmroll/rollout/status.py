@@ -7,7 +7,13 @@ from pydantic import Field
 from slurmroll.frozen import Frozen
 from slurmroll.rollout.settings import Pace
 
-Order = Literal["pause", "resume", "abort"]
+Order = Literal["pause", "resume", "abort", "release"]
+
+
+class Steering(Frozen):
+    order: Order
+    by: str = ""
+    reason: str = ""
 
 
 class RolloutStatus(Frozen):

@@ -19,7 +19,14 @@ def is_due(head: HeadNode, rollout: Rollout) -> bool:
     )
 
 
-def retire(head: HeadNode, rollout: Rollout) -> Rollout:
+def retire_if_due(head: HeadNode, rollout: Rollout) -> Rollout:
+    if is_due(head, rollout):
+        rollout = _retire_all(head, rollout)
+        head.journal.save_rollout(rollout)
+    return rollout
+
+
+def _retire_all(head: HeadNode, rollout: Rollout) -> Rollout:
     """What cannot go yet stays, with the reason, and is tried again after a growing pause."""
     obstacles = {}
     for mount in rollout.unmounts:

@@ -34,6 +34,12 @@ class Administrator:
         with self._controller() as controller:
             controller.update_nodes(node_names(nodes), command, reason)
 
+    def reboot(self, nodes: Nodes) -> None:
+        """Behind Slurm's back."""
+        with self._keeper.open(to_change=True) as world:
+            world.scheduler.evict(node_names(nodes), "its node was rebooted")
+            world.machines.reboot(node_names(nodes))
+
     def reserve(self, name: str, nodes: Nodes, partition: str = "") -> None:
         """No nodes deletes the reservation."""
         with self._controller() as controller:

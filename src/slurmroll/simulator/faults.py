@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -109,6 +110,11 @@ class Faults:
         """slurmctld exits so long after a start. It answers first, if that is long enough."""
         message = "exiting, as the simulator was told"
         self._add(CONTROLLER_LIFE, Rule("die", times, skip, seconds, message=message))
+
+    def spoil_boots(self, nodes: Collection[str], how: Literal["silent", "invalid"] | None) -> None:
+        """Their next machines never answer, or register as invalid. None mends them."""
+        with self._keeper.open(to_change=True) as world:
+            world.machines.bad_boots |= dict.fromkeys(nodes, how or "")
 
     def kill(self, daemon: str) -> None:
         """SIGKILL."""

@@ -30,12 +30,19 @@ class Machines:
         self.boot_times: dict[str, float] = {}
         self.replacements: Counter[str] = Counter()
         self.leaked: list[str] = []
+        self.bad_boots: dict[str, str] = {}  # node: how its new machines fail
 
     def launch(self, names: Collection[str]) -> None:
         now, boot = self._world.timeline.now, self._world.delays.node_boot
         launch = Launch(float(math.floor(now) + 1), now + boot)
         self.running |= dict.fromkeys(names, launch)
+        silent = [name for name in names if self.bad_boots.get(name) == "silent"]
+        self.running |= dict.fromkeys(silent, Launch(launch.boot_time, math.inf))
         self._world.controller.after(boot, self._come_up, names, launch)
+
+    def reboot(self, names: Collection[str]) -> None:
+        self.terminate(names, replacing=True)
+        self.launch(names)
 
     def place_existing(self, names: Collection[str]) -> None:
         """Machines that were up before anyone looked."""

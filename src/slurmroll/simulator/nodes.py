@@ -16,10 +16,11 @@ class Node(NamedTuple):
     cpus: int
     cloud: bool
     power: Literal["", "powering_up", "powering_down", "powered_down"]
-    request: Literal["", "power_up", "power_down"] = ""
+    request: Literal["", "power_up", "power_down", "reboot_requested", "reboot_issued"] = ""
     down: bool = False
     drain: bool = False
     reason: str = ""
+    invalid: bool = False
 
     @property
     def slots(self) -> int:
@@ -27,7 +28,7 @@ class Node(NamedTuple):
 
     @property
     def takes_jobs(self) -> bool:
-        leaving = self.request == "power_down" or self.power == "powering_down"
+        leaving = self.request not in ("", "power_up") or self.power == "powering_down"
         return not (self.down or self.drain or leaving)
 
 
@@ -125,6 +126,7 @@ def _reported(node: Node, in_use: int, reserved: bool) -> NodeState:
         "cloud": node.cloud,
         "drain": node.drain,
         "reserved": reserved,
+        "invalid_reg": node.invalid,
         "not_responding": node.down or node.power == "powering_up",
     }
     flags = {"down" if node.down else load, node.power, node.request}

@@ -35,6 +35,13 @@ class PowerSaving:
         elif command is NodeCommand.UNDRAIN:
             table.change([n for n in nodes if states[n].drain and not states[n].down], reason="")
             table.change(nodes, drain=False)
+        elif command is NodeCommand.RESUME:
+            self._return_to_service(nodes)
+        elif command is NodeCommand.REBOOT:
+            if "rebootprogram" not in self._world.controller.config.settings:
+                raise refusal("RebootProgram isn't defined")
+            table.change([n for n in nodes if not states[n].request], request="reboot_requested")
+            self._look_at(nodes)
         elif command is NodeCommand.POWER_UP:
             asleep = [n for n in nodes if states[n].power in ("powering_down", "powered_down")]
             table.change(asleep, request="power_up")
@@ -64,9 +71,14 @@ class PowerSaving:
 
     def came_up(self, nodes: Collection[str]) -> None:
         # A static node that clustermgtd replaced resumes itself, whoever had drained it.
-        replaced = [name for name in nodes if self._table.states[name].down]
+        states = self._table.states
+        replaced = [name for name in nodes if states[name].down and states[name].cloud]
         self._table.change(replaced, down=False, drain=False, reason="")
-        self._table.change(nodes, power="")
+        rebooted = [name for name in nodes if states[name].request == "reboot_issued"]
+        self._table.change(rebooted, down=False, request="")
+        self._table.change(nodes, power="", invalid=False)
+        invalid = [name for name in nodes if self._world.machines.bad_boots.get(name) == "invalid"]
+        self._table.change(invalid, drain=True, invalid=True, reason="Low RealMemory")
         self._world.scheduler.nodes_came_up(nodes)
         self.note_activity(nodes)
 
@@ -87,6 +99,14 @@ class PowerSaving:
         states = self._table.states
         self.watch([name for name, node in states.items() if node.request or not node.power])
         self._look_at([name for name, node in states.items() if not node.power])
+
+    def _return_to_service(self, nodes: Collection[str]) -> None:
+        states = self._table.states
+        out = [name for name in nodes if states[name].down or states[name].drain]
+        self._table.change([n for n in out if states[n].request == "power_down"], request="")
+        self._table.change(out, down=False, drain=False, reason="")
+        if len(out) < len(nodes):
+            raise refusal("Invalid node state specified")
 
     def _request_power_down(self, nodes: Collection[str], force: bool) -> None:
         self._table.change(nodes, request="power_down")
@@ -113,6 +133,10 @@ class PowerSaving:
         states, config = self._table.states, self._world.controller.config
         due = sorted(self._due.intersection(states))
         self._due.clear()
+        asked = [name for name in due if states[name].request == "reboot_requested"]
+        if free := [name for name in asked if self._table.is_idle(name)]:
+            self._table.change(free, down=True, request="reboot_issued")
+            self._world.machines.reboot(free)
         if not config.settings.keys() >= {"suspendprogram", "resumeprogram"}:
             return
         self.resume([name for name in due if states[name].request == "power_up"])

@@ -4,7 +4,10 @@ from slurmroll.errors import Fault
 from slurmroll.journal.model import Committed, PostUpdate
 from slurmroll.planner.model import Reload
 from slurmroll.revision import Strategy
-from slurmroll.rollout.model import Rollout
+from slurmroll.rollout import planning
+from slurmroll.rollout.model import OutdatedNode, Rollout
+from slurmroll.rollout.settings import ENDS_JOBS
+from slurmroll.slurm import hostlist
 from slurmroll.updates.status import utc_now
 from slurmroll_tasks import daemons
 from slurmroll_tasks.steps.replace_nodes import outdated
@@ -45,13 +48,18 @@ def _commit(update: Update, target: Committed) -> None:
 
 def _rollout(update: Update, target: Committed) -> Rollout:
     plan, waiting = update.plan, update.notes.outdated
-    if waiting is None:
+    pace = planning.pace_for(update.head, update.attempt.request, plan)
+    if pace:
+        waiting = _in_line(update)
+    elif waiting is None:
         waiting = outdated(update) if plan.nodes.replaced else {}
     return Rollout(
         update_id=update.id,
         revision=target.number,
         strategy=plan.strategy,
         fence=update.fence_name("replace") if plan.nodes.replaced else None,
+        fence_name=update.fence_name("replace"),
+        pace=pace,
         total=len(waiting),
         waiting=waiting,
         # What was displaced is unmounted already, and only its volume is left to detach.
@@ -59,8 +67,31 @@ def _rollout(update: Update, target: Committed) -> Rollout:
     )
 
 
+def _in_line(update: Update) -> dict[str, OutdatedNode]:
+    """Noted afresh, since only the first batch was kept from booting the old configuration."""
+    nodes, now = outdated(update), update.cluster.clock.now()
+    replaced = set(hostlist.expand(update.plan.nodes.replaced))
+    for earlier in update.journal.rollouts():
+        for name in replaced.intersection(earlier.waiting):
+            before = earlier.waiting[name]
+            # One that never came back gets its next chance here. One that reboots may be old still.
+            if before.phase == "failed" and name not in nodes:
+                nodes[name] = OutdatedNode(static=before.static, booted_by=now)
+            elif before.phase == "replacing" and name in nodes and nodes[name].booted_by:
+                nodes[name] = nodes[name].but(booted_by=now)
+    for name, noted in (update.notes.outdated or {}).items():
+        if noted.phase == "draining" and name in nodes:
+            nodes[name] = nodes[name].but(phase="draining", since=noted.since)
+    return nodes
+
+
 def _withdraw_consent(update: Update) -> None:
     """No job dies for the sake of a revision that is being rolled back."""
     for other in update.journal.rollouts():
-        if other.update_id != update.id and other.strategy is Strategy.TERMINATE:
-            update.journal.save_rollout(other.model_copy(update={"strategy": Strategy.DRAIN}))
+        gentle = other
+        if other.strategy is Strategy.TERMINATE:
+            gentle = gentle.but(strategy=Strategy.DRAIN)
+        if other.pace and other.pace.on_deadline in ENDS_JOBS:
+            gentle = gentle.but(pace=other.pace.model_copy(update={"on_deadline": None}))
+        if other.update_id != update.id and gentle is not other:
+            update.journal.save_rollout(gentle)

@@ -2,7 +2,7 @@
 
 from slurmroll.errors import PassingFault
 from slurmroll.journal.model import PostUpdate
-from slurmroll.rollout import advance
+from slurmroll.rollout import advance, rounds
 from slurmroll.rollout.model import Rollout
 from slurmroll_tasks.hooks import run_hook
 from slurmroll_tasks.update import Update
@@ -11,7 +11,10 @@ from slurmroll_tasks.work import Action, Done, Nothing, Work
 
 def finish(update: Update) -> Work:
     rollout, owed = update.journal.rollout(update.id), update.journal.post_update()
-    if rollout and rollout.fence:
+    if rollout and rollout.pace and not rollout.started:
+        first = rounds.look(update.head, starting=update.id)
+        return [Action(first.describe() or "start the rollout", lambda: rounds.apply(update.head, first))]
+    if rollout and rollout.fence and not rollout.pace:
         return [_start(update, rollout)]
     if owed and owed.update_id == update.id:
         return [Action("run the post-update hook", lambda: _run_hook(update, owed))]

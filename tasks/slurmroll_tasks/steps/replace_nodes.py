@@ -3,8 +3,10 @@
 from slurmroll.cluster import nodes as states
 from slurmroll.cluster.interface import NodeCommand
 from slurmroll.planner.model import Controller
+from slurmroll.rollout import planning
 from slurmroll.rollout.advance import note_outdated
 from slurmroll.rollout.model import OutdatedNode
+from slurmroll.rollout.settings import Pace
 from slurmroll.slurm import hostlist
 from slurmroll_tasks import fences
 from slurmroll_tasks.update import Update
@@ -22,6 +24,8 @@ def replace_nodes(update: Update) -> Work:
         return Nothing("no node has to be replaced")
     if update.plan.controller is Controller.DOWN:
         return Nothing("slurmctld is down, so the nodes are replaced without a fence")
+    if pace := planning.pace_for(update.head, update.attempt.request, update.plan):
+        return _fence_first_batch(update, pace)
     owed = fences.fence(update, update.fence_name("replace"), hostlist.expand(replaced))
     if update.notes.outdated is None:
         # Now, since a restart hides every boot time until its node registers again.
@@ -33,6 +37,18 @@ def outdated(update: Update) -> dict[str, OutdatedNode]:
     target = update.attempt.target
     static = set(hostlist.expand(target.revision.static_nodes if target else ""))
     return note_outdated(update.cluster, hostlist.expand(update.plan.nodes.replaced), static)
+
+
+def _fence_first_batch(update: Update, pace: Pace) -> Work:
+    owed = []
+    if (nodes := update.notes.outdated) is None:
+        nodes, now = outdated(update), update.cluster.clock.now()
+        for name in planning.first_batch(update.head, pace, nodes)[0]:
+            nodes[name] = nodes[name].but(phase="draining", since=now)
+        owed.append(Action("note each node's boot", lambda: update.note(outdated=nodes)))
+    first = [name for name, node in nodes.items() if node.phase == "draining"]
+    owed += fences.fence(update, update.fence_name("replace"), first)
+    return owed or Done(f"fenced the first batch: {hostlist.fold(first) or 'no node yet'}")
 
 
 def _relaunched(update: Update) -> list[str]:

@@ -76,7 +76,9 @@ def _advance_paced(runner: Runner) -> str:
         results: dict[Program, Result] | None = None
         # One task at a time runs programs, so that the other pool process stays free for steps.
         with suppress(Busy):
-            held.enter_context(Lock(head.site.state_dir / "programs.lock").hold(wait=0, limit=limit))
+            held.enter_context(
+                Lock(head.site.state_dir / "programs.lock").hold(wait=0, limit=limit)
+            )
             results = {}
         for left in reversed(range(_ROUNDS)):
             # The last round starts no program, since nothing would take its result.
@@ -88,7 +90,9 @@ def _advance_paced(runner: Runner) -> str:
                 results = results and {}
             else:
                 break
-    progress = (f"{r.update_id}: {r.status().replaced} of {r.total} replaced" for r in last.rollouts)
+    progress = (
+        f"{r.update_id}: {r.status().replaced} of {r.total} replaced" for r in last.rollouts
+    )
     return "; ".join(filter(None, [*dict.fromkeys(done), *progress])) or "nothing to do"
 
 

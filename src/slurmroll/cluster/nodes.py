@@ -38,7 +38,9 @@ def is_not_ours_to_touch(node: NodeState) -> bool:
 
 def has_failed(node: NodeState) -> bool:
     """Slurm itself has set it DOWN, since it went silent or never came up."""
-    return "down" in node.flags and "drain" not in node.flags and node.reason.startswith(_SLURMS_OWN)
+    return (
+        "down" in node.flags and "drain" not in node.flags and node.reason.startswith(_SLURMS_OWN)
+    )
 
 
 def is_held_by_a_person(node: NodeState) -> bool:

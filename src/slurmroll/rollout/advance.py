@@ -14,7 +14,6 @@ from slurmroll.slurm import hostlist
 from slurmroll.updates.status import storable
 
 
-
 @dataclass
 class Advance:
     rollout: Rollout  # as it must be recorded before the commands are given

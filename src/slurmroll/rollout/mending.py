@@ -58,7 +58,7 @@ class Mender:
         for name in self.queued():
             self.nodes[name] = self.nodes[name].but(detail="waits for room in the budget")
         for name in self.out():
-            if self._survey.fences.get(fence_of(name)) != {name}:
+            if self._survey.fences.get(fence_of(name)) != frozenset({name}):
                 self._turns.acts.fences[fence_of(name)] = frozenset({name})
         if self._turns.acts.requeue:
             ids = {job.id for job in self._survey.head.cluster.slurm.jobs()}

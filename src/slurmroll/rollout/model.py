@@ -74,7 +74,9 @@ class Rollout(Changing):
         return max(0, (self.pace.canary or 0) - self.passed) if self.pace else 0
 
     def with_done(self, names: list[str]) -> Self:
-        return self.but(done=hostlist.fold([*hostlist.expand(self.done), *names])) if names else self
+        return (
+            self.but(done=hostlist.fold([*hostlist.expand(self.done), *names])) if names else self
+        )
 
     def status(self) -> RolloutStatus:
         phases: defaultdict[str, list[str]] = defaultdict(list)

@@ -30,7 +30,7 @@ def pace_for(head: HeadNode, request: Request, plan: Plan) -> Pace | None:
     if settings.canary:
         fields.setdefault("canary", settings.canary)
     asked = fields or settings.max_unavailable or settings.check or any(r.waiting for r in paced)
-    return Pace(**fields) if asked or _plain_nodes(head, plan) else None
+    return Pace(**fields) if asked or _plain_nodes(head, request, plan) else None
 
 
 def first_batch(
@@ -60,9 +60,9 @@ def objections(head: HeadNode, request: Request, plan: Plan) -> Iterator[Finding
             level="warning",
             code="jobs_end_at_deadline",
             message=f"jobs still on a node {request.drain_deadline:g} s after its drain began "
-            f"will be {'requeued' if request.on_deadline == 'requeue' else 'requeued or cancelled'}",
+            f"will be requeued{' or cancelled' if request.on_deadline == 'terminate' else ''}",
         )
-    if (plain := _plain_nodes(head, plan)) and not head.site.rollout.replace:
+    if (plain := _plain_nodes(head, request, plan)) and not head.site.rollout.replace:
         live = head.cluster.slurm.live_config().settings.get("rebootprogram", "(null)")
         added = any("+rebootprogram" in file.diff.lower() for file in plan.files)
         if live == "(null)" and not added:
@@ -73,7 +73,9 @@ def objections(head: HeadNode, request: Request, plan: Plan) -> Iterator[Finding
             )
 
 
-def _plain_nodes(head: HeadNode, plan: Plan) -> list[str]:
+def _plain_nodes(head: HeadNode, request: Request, plan: Plan) -> list[str]:
+    if head.cluster.clustermgtd and not request.replace_nodes:
+        return []  # ParallelCluster's own are all cloud nodes
     live = head.cluster.slurm.nodes()
     names = hostlist.expand(plan.nodes.replaced)
     return [name for name in names if name in live and "cloud" not in live[name].flags]

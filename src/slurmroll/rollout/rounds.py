@@ -158,7 +158,9 @@ def _move_fences(head: HeadNode, round_: Round) -> None:
 
 
 def _in_phase(rollouts: list[Rollout], *phases: str) -> set[str]:
-    return {n for rollout in rollouts for n, node in rollout.waiting.items() if node.phase in phases}
+    return {
+        n for rollout in rollouts for n, node in rollout.waiting.items() if node.phase in phases
+    }
 
 
 def _moving(pacers: list[Pacer]) -> set[str]:

@@ -13,7 +13,11 @@ def finish(update: Update) -> Work:
     rollout, owed = update.journal.rollout(update.id), update.journal.post_update()
     if rollout and rollout.pace and not rollout.started:
         first = rounds.look(update.head, starting=update.id)
-        return [Action(first.describe() or "start the rollout", lambda: rounds.apply(update.head, first))]
+        return [
+            Action(
+                first.describe() or "start the rollout", lambda: rounds.apply(update.head, first)
+            )
+        ]
     if rollout and rollout.fence and not rollout.pace:
         return [_start(update, rollout)]
     if owed and owed.update_id == update.id:

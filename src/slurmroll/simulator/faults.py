@@ -23,6 +23,7 @@ _CALLS_BY_PART = {
     "mounts": "mounted persisted mount unmount persist forget probe exported export unexport",
     "volumes": "device attach file_system format is_attached detach",
     "accounting": "check_login check_reachable answers unregistered register",
+    "hosts": "act look controllers",
     "cluster": "rehearse",
 }
 CALLS = frozenset(

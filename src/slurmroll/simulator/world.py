@@ -7,6 +7,7 @@ from slurmroll.simulator.clustermgtd import Clustermgtd
 from slurmroll.simulator.controller import Controller
 from slurmroll.simulator.daemon import Daemon
 from slurmroll.simulator.faults import Rules
+from slurmroll.simulator.host import HostTable
 from slurmroll.simulator.jobs import Scheduler
 from slurmroll.simulator.machines import Machines
 from slurmroll.simulator.munge import Munge
@@ -69,6 +70,7 @@ class World:
         self.controller = Controller(self)
         mapping = str(site.slurm.etc_dir / _MAPPING)
         self.clustermgtd = Clustermgtd(self, mapping) if site.services.clustermgtd else None
+        self.hosts = HostTable(self, site)
         self.daemons: dict[str, Daemon] = {
             "munge": self.munge,
             "slurmdbd": self.slurmdbd,

@@ -51,9 +51,10 @@ class Pacer:
         for name in (self.nodes.keys() & later.nodes.keys()) - self._taken_over.keys():
             mine, theirs = self.nodes[name], later.nodes[name]
             self._taken_over[name] = later.rollout.update_id
-            if theirs.phase == "skipped":
+            if theirs.phase == "skipped" or later.rollout.state == "aborted":
+                # A replacement would bring it the very configuration that was called off.
                 if mine.phase in ("queued", "draining"):
-                    self._give_back(name, skipped=theirs.why)
+                    self._give_back(name, skipped=f"{later.rollout.update_id} left it as it is")
             elif mine.phase in ("draining", "checking", "failed"):
                 if theirs.phase == "queued":
                     is_fit = mine.phase == "draining" and not mine.why

@@ -22,6 +22,7 @@ from slurmroll.site.model import Site
 from slurmroll.store import reading
 from slurmroll.store.connection import connect, reaching
 from slurmroll.store.safety import redis_findings
+from slurmroll_apps.logs import log_as_json_if_asked
 from slurmroll_tasks.mirror import mirror_cluster
 from slurmroll_tasks.runner import Runner
 from slurmroll_workflows.app import CeleryPost, create_worker_app
@@ -40,6 +41,9 @@ def run_worker(site: Site, url: str) -> None:
     """Until SIGTERM or SIGINT, after which it still sees clustermgtd back."""
     for name in [name for name in os.environ if name.startswith("CELERY_")]:
         del os.environ[name]  # they would be another application's, and override our settings
+    if log_as_json_if_asked(site.cluster):
+        # With a receiver, Celery leaves logging alone.
+        signals.setup_logging.connect(lambda **_: None, weak=False)
     runner = Runner(HeadNode.open(site), connect(url))
     with ExitStack() as stack:
         try:

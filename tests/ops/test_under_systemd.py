@@ -1,30 +1,15 @@
-"""The units as shipped, installed as docs/deploying.md says, under real systemd in a lab."""
+"""The units as `init --install` leaves them, under real systemd in a lab."""
 
 import json
 
 import pytest
 
-from tests.demo.installed import CHECKOUT, installed_from_wheel
 from tests.flower.server import LISTING
-from tests.support.lab import cluster_config, eventually, queue, running_lab
+from tests.ops.head_node import WORKER, follow, fresh_head_node, grown, shown, slurmroll
+from tests.support.lab import eventually
 
 pytestmark = [pytest.mark.long, pytest.mark.xdist_group("units")]
 
-WORKER = "slurmroll-worker.service"
-SLURMROLL = "/opt/slurmroll/bin/slurmroll"
-
-# Every path is private to the lab: /etc is an overlay there, and the others are mounted anew.
-INSTALL = """
-mkdir /run/venv && cp -a "$1/." /run/venv
-mount -t tmpfs -o mode=755 opt /opt
-mount -t tmpfs -o mode=755 lib /var/lib
-mv /run/venv /opt/slurmroll
-sed -i '1s|.*|#!/opt/slurmroll/bin/python|' /opt/slurmroll/bin/slurmroll
-useradd --system --no-create-home --shell /usr/sbin/nologin slurmroll
-install -D -m 644 "$2" /etc/slurmroll/redis.conf
-cp "$3" /etc/slurmroll/site.yaml
-echo 'redis_url: unix:///run/slurmroll-redis/redis.sock' >>/etc/slurmroll/site.yaml
-"""
 LEVERS = {
     f"{WORKER}.d/test.conf": "[Service]\nExecStartPre=test ! -e /run/keep-worker-down\n",
     "slurmctld.service.d/test.conf": (
@@ -34,37 +19,19 @@ LEVERS = {
 
 
 @pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    with running_lab(tmp_path_factory, manager="systemd") as lab, installed_from_wheel() as venv:
-        lab.run("sh", "-ec", INSTALL, "sh", venv, CHECKOUT / "ops/redis.conf", lab.site_file)
-        units = {unit.name: unit.read_text() for unit in (CHECKOUT / "ops/systemd").iterdir()}
-        lab.add_units(units | LEVERS)
-        lab.run("systemctl", "start", *(units.keys() - {"slurmroll-recover.service"}))
+def lab(tmp_path_factory, venv):
+    with fresh_head_node(tmp_path_factory, venv) as lab:
+        lab.add_units(LEVERS)
+        slurmroll(lab, "init", "--install")
         yield lab
-        print(lab.run("journalctl", "--no-pager", "--lines=100"))
-
-
-def shown(lab, unit, name):
-    return lab.run("systemctl", "show", "--value", "--property", name, unit).strip()
-
-
-def slurmroll(lab, *args):
-    return json.loads(lab.run(SLURMROLL, *args, "--json", timeout=120))
-
-
-def grown(tmp_path, dynamic):
-    path = tmp_path / "cluster.yaml"
-    path.write_text(cluster_config(queue(dynamic=dynamic)))
-    return path
 
 
 def test_the_worker_applies_an_update_and_flower_shows_it(lab, tmp_path):
-    def flower(path):
-        fetch = (
-            f"import urllib.request as r; print(r.urlopen('http://127.0.0.1:5555{path}').read())"
-        )
-        return lab.run("sh", "-c", '/opt/slurmroll/bin/python -c "$0" || true', fetch)
+    def flower(path, login='-u "$SLURMROLL_FLOWER_AUTH"'):
+        url = f"http://127.0.0.1:5555{path}"
+        return follow(lab, f". /etc/slurmroll/flower-login; curl -sgi {login} '{url}'")
 
+    assert " 401 " in flower(LISTING, login="")
     eventually(lambda: "lab@head" in flower("/workers?json=1"), 60)
 
     status = slurmroll(lab, "submit", grown(tmp_path, 4), "--id", "grow", "--wait")
@@ -72,6 +39,8 @@ def test_the_worker_applies_an_update_and_flower_shows_it(lab, tmp_path):
     assert status["outcome"] == "applied"
     assert "cloud" in lab.node_flags("q-dy-cr-4")
     eventually(lambda: "grow@commit" in flower(LISTING))
+    logged = lab.run("journalctl", "-t", "slurmroll-worker", "-o", "cat").splitlines()
+    assert ("grow", "commit") in {(e["update"], e["step"]) for e in map(json.loads, logged)}
     assert shown(lab, "slurmroll-recover.service", "Result") == "success"
     inside_worker = f"/proc/{shown(lab, WORKER, 'MainPID')}/ns/mnt"
     assert lab.run("readlink", inside_worker) == lab.run("readlink", "/proc/1/ns/mnt")

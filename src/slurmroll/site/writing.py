@@ -2,10 +2,17 @@
 
 import json
 import os
+import re
+import stat
 from pathlib import Path
 
-from slurmroll.cluster.files import write_atomically
-from slurmroll.errors import Refused
+from slurmroll.cluster.files import LocalFiles
+from slurmroll.cluster.interface import FileState
+from slurmroll.documents import read_document
+from slurmroll.documents.models import load_model
+from slurmroll.documents.yaml_reader import read_yaml
+from slurmroll.errors import Fault, Refused
+from slurmroll.revision import Document
 from slurmroll.site.model import ServiceSettings, Site
 from slurmroll.store.connection import without_password
 
@@ -14,13 +21,30 @@ def write_site_file(path: Path, site: Site, *, overwrite: bool) -> None:
     if os.path.lexists(path) and not overwrite:
         message = f"{path} exists; check it with `slurmroll doctor`, or replace it with --force"
         raise Refused("site_file_exists", message)
-    mode = 0o600 if holds_password(site) else 0o644
+    _write(path, site, site_text(site), 0o644)
+
+
+def add_redis_url(path: Path, site: Site, url: str) -> None:
+    """To the file of a site that has none. Every other line stays."""
+    wanted, entry = site.model_copy(update={"redis_url": url}), _entry("redis_url", url)
+    before = read_document(path).text
+    text, found = re.subn(r"(?m)^(# )?redis_url:[^\r\n]*", lambda _: entry, before, count=1)
+    text = text if found else f"{before.rstrip()}\n{entry}\n"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path.resolve(), site_text(site).encode(), mode)
-    except OSError as error:
-        message = f"cannot write {path}: {error.strerror}; run as root, or give --site"
-        raise Refused("unwritable", message) from None
+        fits = load_model(Site, read_yaml(Document(name=str(path), text=text))) == wanted
+    except Refused:
+        fits = False
+    if not fits:
+        raise Refused("no_redis_url", f"set redis_url in {path} to {without_password(url)}")
+    _write(path, wanted, text, stat.S_IMODE(path.stat().st_mode))
+
+
+def _write(path: Path, site: Site, text: str, mode: int) -> None:
+    try:
+        state = FileState(text, None, None, 0o600 if holds_password(site) else mode)
+        LocalFiles().write(str(path), state)
+    except Fault as error:
+        raise Refused("unwritable", f"{error}; run as root, or give --site") from None
 
 
 def holds_password(site: Site) -> bool:

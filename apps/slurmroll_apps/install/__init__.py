@@ -1,0 +1,1 @@
+"""`slurmroll init --install`: the site file, the units and a private Redis."""

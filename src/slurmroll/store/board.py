@@ -17,6 +17,7 @@ local holder = redis.call('GET', KEYS[1]) or ARGV[1]
 if holder == ARGV[1] then
     redis.call('SET', KEYS[1], holder, 'EX', ARGV[2])
     redis.call('HSETNX', KEYS[2], ARGV[3], ARGV[4])
+    redis.call('SET', KEYS[3], ARGV[5])
 end
 return holder
 """
@@ -33,7 +34,9 @@ end
 
 
 class Board:
-    def __init__(self, redis: Connection, cluster: str) -> None:
+    def __init__(self, redis: Connection, cluster: str, sealing_key: str = "") -> None:
+        """A worker gives its public `sealing_key`, which goes out with each claim."""
+        self._sealing_key = sealing_key
         self._redis = redis
         self._cluster = cluster
         self._keys = Keys.of(cluster)
@@ -42,7 +45,8 @@ class Board:
     def claim(self, owner: str) -> str:
         """Take or renew the lease, and make the cluster known. Returns whoever holds the lease."""
         holder: str = self._claim(
-            keys=[self._keys.owner, CLUSTERS], args=[owner, LEASE_SECONDS, self._cluster, FORMAT]
+            keys=[self._keys.owner, CLUSTERS, self._keys.sealing_key],
+            args=[owner, LEASE_SECONDS, self._cluster, FORMAT, self._sealing_key],
         )
         return holder
 

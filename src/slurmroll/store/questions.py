@@ -13,7 +13,7 @@ from slurmroll.updates.status import Error
 
 
 class Question(Frozen):
-    kind: Literal["plan", "drift"]
+    kind: Literal["plan", "drift", "secrets"]
     request: Request | None = None
 
 

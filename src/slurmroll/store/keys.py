@@ -19,12 +19,14 @@ def queue_name(cluster: str) -> str:
 
 @dataclass(frozen=True)
 class Keys:
+    format: str  # of these keys; there once a worker has connected
     active: str  # the id of the update that runs
     queue: str  # sorted set of ids, in order of arrival
     urgent: str  # those of the queue that a pause does not hold
     parked: str  # set of ids that wait outside the queue
     finished: str  # list of ids, oldest first, for retention
-    updates: str  # sorted set of every id
+    forgotten: str  # list of ids that retention dropped, and UPDATE_IDS still has
+    updates: str  # sorted set of every id, scored by arrival
     sequence: str
     events: str  # stream with an entry for each change
     wake: str  # list on which the reconciler sleeps
@@ -49,6 +51,10 @@ class Keys:
 
     def log(self, update_id: str) -> str:
         return f"{self.prefix}log:{update_id}"
+
+    def task(self, task_id: str) -> str:
+        """Holds the id of the update that a public task concerned."""
+        return f"{self.prefix}task:{task_id}"
 
     def question(self, ticket: str) -> str:
         return f"{self.prefix}question:{ticket}"

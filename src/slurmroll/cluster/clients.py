@@ -16,10 +16,14 @@ from slurmroll.errors import Fault, PassingFault, Refused
 from slurmroll.site.model import Site
 from slurmroll.slurm.syntax import Line, format_pairs, read_lines
 
-_CONTACT_KEYS = {
-    *("clustername", "slurmuser", "plugindir", "selecttype", "hashplugin"),
-    *("slurmctldhost", "slurmctldaddr", "slurmctldport", "communicationparameters"),
+_CONTROLLER_KEYS = {
+    *("slurmctldhost", "slurmctldaddr"),
     *("controlmachine", "controladdr", "backupcontroller", "backupaddr"),
+}
+_CONTACT_KEYS = {
+    *_CONTROLLER_KEYS,
+    *("clustername", "slurmuser", "plugindir", "selecttype", "hashplugin"),
+    *("slurmctldport", "communicationparameters"),
     *("authtype", "authinfo", "tlstype", "tlsparameters"),
 }
 _ACCOUNTING_KEYS = {
@@ -80,6 +84,11 @@ class Clients:
             timeout=min(self._runner.timeout, _PATIENCE),
         )
         return result if result.ok else None
+
+    def ask_alone(self, controller: str, *args: str) -> Result:
+        """scontrol, as if this `SlurmctldHost` were the only one."""
+        contact = f"{self._contact(_CONTACT_KEYS - _CONTROLLER_KEYS)}SlurmctldHost={controller}\n"
+        return self._run(contact, _PATIENCE, "scontrol", *args)
 
     def sacctmgr(self, *args: str, timeout: float | None = None) -> Result:
         """By the files on disk, whether or not the controller has loaded them."""

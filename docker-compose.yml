@@ -1,4 +1,4 @@
-# Redis, a worker on a simulated cluster, and Flower. docs/deploying.md has the commands.
+# Redis, a worker on a simulated cluster, the API and Flower. See docs/deploying.md.
 name: slurmroll
 
 x-slurmroll: &slurmroll
@@ -48,6 +48,14 @@ services:
     stop_grace_period: 2m # lets the running step finish
     volumes:
       - cluster:/data
+
+  api:
+    <<: *slurmroll
+    command: [slurmroll, api, --address, 0.0.0.0, --port, "8080", --plain-http]
+    environment:
+      SLURMROLL_REDIS_URL: *redis-url
+    ports:
+      - 127.0.0.1:8080:8080
 
   flower:
     <<: *slurmroll

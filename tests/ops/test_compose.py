@@ -49,9 +49,9 @@ def test_there_is_no_default_password(missing):
     assert f"{missing} is missing" in done.stderr
 
 
-def test_only_flower_is_published_and_only_on_loopback(services):
+def test_only_the_api_and_flower_are_published_and_only_on_loopback(services):
     published = [(name, p["host_ip"]) for name, s in services.items() for p in s.get("ports", [])]
-    assert published == [("flower", "127.0.0.1")]
+    assert sorted(published) == [("api", "127.0.0.1"), ("flower", "127.0.0.1")]
 
 
 def test_no_password_is_on_a_command_line(services):
@@ -66,7 +66,7 @@ class Container:
         self.directory = directory
         self._swaps = {"$$": "$", "0.0.0.0": "127.0.0.1", "@redis:": "@127.0.0.1:"}
         self._swaps |= {str(inside): str(outside) for inside, outside in ports.items()}
-        for volume in service["volumes"]:
+        for volume in service.get("volumes", []):
             is_bind = volume["type"] == "bind"
             self._swaps[volume["target"]] = volume["source"] if is_bind else str(directory)
         self._service = service
@@ -94,9 +94,10 @@ class Container:
 
 
 def test_its_commands_apply_an_update_and_keep_it_across_a_restart(services, tmp_path):
-    ports = {6379: free_port(), 5555: free_port()}
-    store, worker, flower = (
-        Container(services[name], tmp_path / name, ports) for name in ("redis", "worker", "flower")
+    ports = {6379: free_port(), 5555: free_port(), 8080: free_port()}
+    store, worker, flower, api = (
+        Container(services[name], tmp_path / name, ports)
+        for name in ("redis", "worker", "flower", "api")
     )
     url = worker.env["SLURMROLL_REDIS_URL"]
     page = FlowerClient(ports[5555], flower.env["SLURMROLL_FLOWER_AUTH"])
@@ -113,10 +114,15 @@ def test_its_commands_apply_an_update_and_keep_it_across_a_restart(services, tmp
         eventually(store.is_healthy)
         worker.start(running)
         flower.start(running)
+        api_process = api.start(running)
         eventually(lambda: "demo@" in page.request("/workers?json=1")[1], 60)
 
         assert submit("first") == "applied"
         assert len(page.steps("first")) > 7
+        token = api.exec("slurmroll", "token", "create", "me", "--scope=read", "--all-clusters")
+        eventually(lambda: "The API is at" in api_process.last_words(), 60)
+        caller = Client(f"http://127.0.0.1:{ports[8080]}", token=token.stdout.strip())
+        assert caller.status("first").outcome == "applied"
         with pytest.raises(redis.AuthenticationError):
             redis.Redis("127.0.0.1", ports[6379]).ping()
 

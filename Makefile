@@ -11,7 +11,7 @@ PYTEST := $(BIN)/pytest -n 4 --dist loadgroup
 
 LAB_PACKAGES := slurmctld slurmd slurm-client munge supervisor iproute2 procps
 TEST_PACKAGES := $(LAB_PACKAGES) redis-server systemd chromium slurmdbd mariadb-server psmisc e2fsprogs openssl \
-	openssh-server openssh-client chromium-driver git
+	openssh-server openssh-client chromium-driver git curl jq
 
 # The demo extra fetches Redis, and is large.
 RUNTIME := .venv/has-$(if $(shell command -v redis-server),base,demo)

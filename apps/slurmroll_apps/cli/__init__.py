@@ -18,6 +18,7 @@ _SECTIONS = {
     "cluster": ("A cluster as a whole", "history show drift pause resume"),
     "head_node": ("On the head node", "init doctor worker recover"),
     "servers": ("Looking around", "demo flower api"),
+    "monitoring": ("Monitoring", "metrics"),
     "tokens": ("Access to the API", "token"),
 }
 _MODULES = {name: module for module, (_, names) in _SECTIONS.items() for name in names.split()}

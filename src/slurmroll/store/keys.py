@@ -37,6 +37,7 @@ class Keys:
     history: str  # hash: revision -> its entry, mirrored from the journal
     inputs: str  # hash: revision -> its inputs, likewise
     rollouts: str  # hash: update id -> its rollout's status, likewise
+    rolling: str  # set of the ids whose rollout is open
     prefix: str
 
     @classmethod

@@ -68,17 +68,6 @@ def fresh_config(stack):
     return stack.config(queue(dynamic=next(_sizes)))
 
 
-def first_events(response):
-    """The lines of a stream of events, until it ends or falls idle."""
-    events = []
-    for line in response.iter_lines():
-        if line == ":":
-            break
-        if line:
-            events.append(line)
-    return events
-
-
 def example_of(schema, document, **known):
     """The least that fits a schema of the OpenAPI `document`."""
     if "$ref" in schema:

@@ -1,5 +1,6 @@
 """The web application: the API's routes, their description and the console."""
 
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -8,6 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
+from slurmroll import metrics
 from slurmroll.client import Client
 from slurmroll.client.operation import OPERATIONS
 from slurmroll.client.problems import MEDIA_TYPE, Problem
@@ -15,7 +17,7 @@ from slurmroll.errors import SlurmrollError
 from slurmroll_apps.api.console.pages import add_pages, page_of
 from slurmroll_apps.api.console.rendering import render
 from slurmroll_apps.api.console.sign_in import add_sign_in
-from slurmroll_apps.api.gate import Gate, wants_page
+from slurmroll_apps.api.gate import Gate, caller_of, wants_page
 from slurmroll_apps.api.responses import problem_of, problem_response
 from slurmroll_apps.api.routes import Route
 from slurmroll_apps.api.streams import LongCalls
@@ -38,6 +40,7 @@ class App(FastAPI):
         self.add_middleware(Gate, client=client, tokens=tokens)
         for operation in OPERATIONS:
             Route(operation, tokens, self.long_calls).add_to(self)
+        self.add_api_route("/metrics", partial(_metrics, tokens), include_in_schema=False)
         add_sign_in(self, tokens)
         add_pages(self, flower_url)
         for kind in (SlurmrollError, RequestValidationError, HTTPException, Exception):
@@ -59,3 +62,9 @@ class App(FastAPI):
         problem = problem_of(error)
         back = page_of(request) if request.method == "POST" else "/"
         return render(request, "problem", problem.status, problem=problem, back=back)
+
+
+def _metrics(tokens: Tokens, request: Request) -> Response:
+    names = [cluster.name for cluster in caller_of(request).client.clusters()]
+    with tokens.redis() as redis:
+        return Response(metrics.exposition(redis, names), media_type=metrics.CONTENT_TYPE)

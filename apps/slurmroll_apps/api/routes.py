@@ -125,7 +125,7 @@ class Route:
             parameters.append(_parameter("query", Annotated[query, Query()]))
         if operation.whole_body:
             whole: Any = fields[operation.whole_body].annotation
-            whole.model_rebuild()  # FastAPI trips over a deferred model
+            whole.model_config["defer_build"] = False  # or FastAPI warns at its first use
             parameters.append(_parameter("body", Annotated[whole, Body()]))
         elif places["body"]:
             body = self._model("Body", places["body"])

@@ -11,6 +11,7 @@ import uvicorn
 from slurmroll.client.remote import is_loopback
 from slurmroll.errors import Refused
 from slurmroll_apps.api.app import App
+from slurmroll_apps.logs import log_as_json_if_asked
 
 
 def run_api(
@@ -34,7 +35,8 @@ def run_api(
     # Each stream holds two sockets, and the usual soft limit is 1,024.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    if not log_as_json_if_asked():
+        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("uvicorn.access").setLevel(logging.INFO)
 
     config = uvicorn.Config(

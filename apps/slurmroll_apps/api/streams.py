@@ -12,7 +12,7 @@ import anyio
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from slurmroll.client.operation import HEARTBEAT, Operation
+from slurmroll.client.operation import Heartbeat, Operation
 from slurmroll.client.problems import Problem
 from slurmroll.errors import Refused, SlurmrollError, Unreachable
 from slurmroll_apps.api.gate import Caller
@@ -84,14 +84,14 @@ def events_of(
 ) -> Generator[bytes]:
     """Ends with the event `end` or `problem`. Without either, the caller should come again."""
     items = start()
-    first = next(items, HEARTBEAT)
+    first = list(itertools.islice(items, 1))
     sent, checked_at = b"", time.monotonic()
     try:
-        for item in itertools.chain([first], items):
+        for item in itertools.chain(first, items):
             if time.monotonic() - checked_at > _TOKEN_CHECK_INTERVAL:
                 _check_token(caller)
                 checked_at = time.monotonic()
-            event = sent if item is HEARTBEAT else _event(operation, item)
+            event = _event(operation, item)
             yield b":\n\n" if event == sent else event
             sent = event
     except SlurmrollError as error:
@@ -107,4 +107,5 @@ def _check_token(caller: Caller) -> None:
 
 def _event(operation: Operation, item: Any) -> bytes:
     position = f"id: {item.position}\n" if operation.resumes else ""
-    return b"%bdata: %b\n\n" % (position.encode(), operation.result.dump_json(item))
+    data = b"" if isinstance(item, Heartbeat) else b"data: %b\n" % operation.result.dump_json(item)
+    return position.encode() + data + b"\n"

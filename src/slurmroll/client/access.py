@@ -13,6 +13,7 @@ class Scope(StrEnum):
     READ = "read"  # comes with each of the others
     SUBMIT = "submit"
     OPERATE = "operate"
+    REPORT = "report"  # a node's health, and nothing else of what `operate` allows
 
 
 class Grant(Frozen):
@@ -26,6 +27,8 @@ class Grant(Frozen):
         return self.clusters is None or cluster in self.clusters
 
     def allows(self, scope: Scope) -> bool:
+        if scope is Scope.REPORT and Scope.OPERATE in self.scopes:
+            return True
         return scope is Scope.READ or scope in self.scopes
 
     def check_scope(self, scope: Scope) -> None:

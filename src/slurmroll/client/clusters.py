@@ -7,7 +7,7 @@ from slurmroll.errors import Refused
 from slurmroll.frozen import Frozen
 from slurmroll.planner.model import Drift
 from slurmroll.revision import Inputs
-from slurmroll.store.board import Board
+from slurmroll.store import reading
 from slurmroll.store.questions import Question
 from slurmroll.updates.request import Remark
 from slurmroll.updates.status import HistoryEntry, Live, Pause
@@ -22,10 +22,8 @@ class ClusterOperations(Session):
     @operation("GET", "/clusters", Scope.READ)
     def clusters(self) -> list[ClusterStatus]:
         """Every cluster whose worker has ever connected."""
-        return [
-            ClusterStatus(name=name, live=Board(self._redis, name).live())
-            for name in self._visible_clusters()
-        ]
+        lives = reading.lives(self._redis, self._visible_clusters())
+        return [ClusterStatus(name=name, live=Live(**live)) for name, live in lives.items()]
 
     @operation("GET", "/clusters/{cluster}", Scope.READ)
     def live(self, cluster: str) -> Live:

@@ -1,17 +1,20 @@
 """Operations that read updates."""
 
+import math
+import time
 from collections.abc import Iterator
 from typing import Annotated
 
 from pydantic import Field
 
 from slurmroll.client.access import Scope
-from slurmroll.client.operation import Seconds, operation
+from slurmroll.client.operation import Seconds, heartbeat, operation
 from slurmroll.client.session import Session
 from slurmroll.frozen import Frozen
 from slurmroll.planner.model import Plan
-from slurmroll.store import reading, watching
+from slurmroll.store import events, reading, watching
 from slurmroll.store.connection import reaching
+from slurmroll.store.events import POSITION_PATTERN, Event
 from slurmroll.store.records import Records
 from slurmroll.updates.request import Request
 from slurmroll.updates.status import Status
@@ -35,18 +38,13 @@ class FollowingOperations(Session):
         self,
         cluster: str | None = None,
         limit: Annotated[int, Field(ge=1, le=LONGEST_PAGE)] = 20,
-        after: str | None = None,
+        after: Annotated[str, Field(pattern="^[0-9]{1,18}$")] | None = None,
     ) -> Page:
         """Updates, newest first, of one cluster or of all."""
-        known = self._visible_clusters()
-        found = [
-            status
-            for name in known
-            if cluster in (None, name)
-            for status in reading.recent(self._redis, name, limit)
-        ]
-        found.sort(key=lambda status: status["submitted_at"], reverse=True)
-        return Page(items=[Status.model_validate(status) for status in found[:limit]])
+        names = self._visible_clusters() if cluster is None else [cluster]
+        found, following = reading.page(self._redis, names, limit, int(after) if after else None)
+        items = [Status.model_validate(status) for status in found]
+        return Page(items=items, next=None if following is None else str(following))
 
     def updates(self, cluster: str | None = None, limit: int = 20) -> list[Status]:
         found: list[Status] = []
@@ -83,6 +81,29 @@ class FollowingOperations(Session):
         """The status after each change, until the update is over, or with `rollout` its nodes."""
         for status in watching.follow(self._redis, update_id, timeout, rollout=rollout):
             yield Status.model_validate(status)
+
+    @operation("GET", "/events", Scope.READ)
+    def events(
+        self,
+        cluster: str | None = None,
+        after: Annotated[str, Field(pattern=POSITION_PATTERN)] | None = None,
+        timeout: Seconds | None = None,
+    ) -> Iterator[Event]:
+        """Each change of state from now on, or `after` a position: 0 is the oldest that is kept.
+
+        With a timeout it ends once that has passed and it has caught up.
+        """
+        if cluster is not None:
+            self._check_known(cluster)
+        names = self._visible_clusters if cluster is None else lambda: [cluster]
+        position = after or events.now(self._redis)
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        for event in events.follow(self._redis, names, position):
+            if event is not None:
+                position = event.position
+            elif time.monotonic() >= deadline:
+                return
+            yield event or heartbeat(position)
 
     def wait(
         self, update_id: str, timeout: float | None = None, *, rollout: bool = False

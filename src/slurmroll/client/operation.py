@@ -23,9 +23,17 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 Seconds = Annotated[float, Field(ge=0, le=366 * 24 * 3600, allow_inf_nan=False)]
 
 PREFIX = "/v1"
-# A stream yields this, or an item, every second or so. Callers never see it.
-HEARTBEAT: Any = object()
 OPERATIONS: list["Operation"] = []
+
+
+@dataclass(frozen=True)
+class Heartbeat:
+    position: str
+
+
+def heartbeat(position: str) -> Any:
+    """A stream yields this, or an item, every second or so. Its caller never sees it."""
+    return Heartbeat(position)
 
 
 @dataclass(frozen=True)
@@ -130,7 +138,9 @@ def operation(
             if session._remote:
                 return session._remote.call(described, session, checked)
             result = described.run(session, checked)
-            return (i for i in result if i is not HEARTBEAT) if described.streams else result
+            if described.streams:
+                return (item for item in result if not isinstance(item, Heartbeat))
+            return result
 
         return cast(Method, call)
 

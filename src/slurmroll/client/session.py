@@ -11,7 +11,6 @@ from slurmroll.errors import Refused, Unreachable
 from slurmroll.store import reading
 from slurmroll.store.board import Board
 from slurmroll.store.connection import connect, redis_url
-from slurmroll.store.keys import CLUSTERS
 from slurmroll.store.questions import Question, Questions
 from slurmroll.variables import API_TOKEN_VARIABLE, API_URL_VARIABLE
 
@@ -79,7 +78,7 @@ class Session:
 
     def _check_known(self, cluster: str) -> None:
         deadline = time.monotonic() + _STARTING_WORKER_GRACE
-        while (stored_format := self._redis.hget(CLUSTERS, cluster)) is None:
+        while (stored_format := reading.stored_format(self._redis, cluster)) is None:
             if time.monotonic() < deadline:
                 time.sleep(0.05)
             elif reading.clusters(self._redis):

@@ -1,11 +1,11 @@
 """The demo, the HTTP API and Flower."""
 
-from importlib.util import find_spec
 from pathlib import Path
 
 import click
 
 from slurmroll.errors import Refused
+from slurmroll_apps.api import is_installed
 from slurmroll_apps.cli import options
 from slurmroll_apps.cli.target import Target
 
@@ -50,7 +50,7 @@ def api(
     """
     if bool(tls_cert) != bool(tls_key):
         raise click.UsageError("give --tls-cert and --tls-key together")
-    if not all(map(find_spec, ("fastapi", "jinja2", "python_multipart", "uvicorn"))):
+    if not is_installed():
         raise Refused("missing_extra", "the API needs its extra: install slurmroll[api]")
     from slurmroll_apps.api.server import run_api
 

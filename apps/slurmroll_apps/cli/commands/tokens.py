@@ -23,7 +23,7 @@ def token() -> None:
 @click.option(
     "--scope",
     "scopes",
-    type=click.Choice(["read", "submit", "operate"]),
+    type=click.Choice(["read", "submit", "operate", "report"]),
     multiple=True,
     required=True,
     help="Repeatable. Each includes read. Permission to submit is root on the cluster.",

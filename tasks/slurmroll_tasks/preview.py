@@ -7,6 +7,7 @@ from slurmroll.head_node import HeadNode
 from slurmroll.journal.model import Attempt
 from slurmroll.planner.build import plan_attempt
 from slurmroll.planner.model import Plan, StepPreview
+from slurmroll.rollout import planning
 from slurmroll.updates.names import Step
 from slurmroll.updates.request import Request, new_id
 from slurmroll_tasks.steps import STEPS
@@ -19,7 +20,8 @@ def preview(head: HeadNode, request: Request) -> Plan:
     attempt, _ = plan_attempt(head, new_id(), 1, request)
     if not attempt.plan.allowed:
         return attempt.plan
-    return attempt.plan.model_copy(update={"steps": _steps(head, attempt)})
+    rollout = planning.preview(head, request, attempt.plan)
+    return attempt.plan.model_copy(update={"steps": _steps(head, attempt), "rollout": rollout})
 
 
 def _steps(head: HeadNode, attempt: Attempt) -> tuple[StepPreview, ...]:

@@ -1,4 +1,4 @@
-"""The options that set a rollout's pace. Each is named after the field of `Request` that it sets."""
+"""The options that pace a rollout, each named after the field of `Request` that it sets."""
 
 import re
 from typing import get_args

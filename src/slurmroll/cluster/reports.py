@@ -12,6 +12,7 @@ RUNNING_FIELDS = (
     "JobArrayID",
     "NodeList",
     "NumCPUs",
+    "StartTime",
     "EndTime",
     "TimeLimit",
     "Requeue",
@@ -85,11 +86,14 @@ def running_jobs(text: str) -> list[RunningJob]:
     """From `squeue`, with a bar after each of `RUNNING_FIELDS`."""
     found = []
     for line in text.splitlines():
-        job_id, held, cpus, end, limit, requeue, batch, restarts, _ = line.split("|")
+        job_id, held, cpus, start, end, limit, requeue, batch, restarts, _ = line.split("|")
         # A job without a limit is given an end a year away.
         ends_by = float(end) if end.isdecimal() and limit[:1].isdecimal() else None
         may_requeue = requeue == "1" and batch != "0"
-        found.append(RunningJob(job_id, held, int(cpus), ends_by, may_requeue, int(restarts)))
+        began = float(start) if start.isdecimal() else 0
+        found.append(
+            RunningJob(job_id, held, int(cpus), began, ends_by, may_requeue, int(restarts))
+        )
     return found
 
 

@@ -10,6 +10,7 @@ class RunningJob:
     id: str
     nodes: str  # host list
     cpus: int  # in all
+    began: float
     ends_by: float | None  # its time limit; None if it has none
     may_requeue: bool
     restarts: int

@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterable
 
 from slurmroll.cluster import nodes as states
 from slurmroll.journal.journal import Journal
-from slurmroll.rollout.model import Rollout
+from slurmroll.rollout import repairs
+from slurmroll.rollout.model import OUT, Rollout
 from slurmroll.rollout.settings import nodes_in
 from slurmroll.rollout.survey import Survey
 
@@ -25,6 +26,20 @@ def in_force(survey: Survey, rollouts: Iterable[Rollout], out: Collection[str]) 
         return None
     up = {name for name, state in survey.live.items() if not states.is_off(state)}
     return nodes_in(amount, len(up.union(out)))
+
+
+def taken_by(rollouts: Iterable[Rollout]) -> set[str]:
+    return {
+        name
+        for rollout in rollouts
+        for name, node in rollout.waiting.items()
+        if (node.phase in OUT if rollout.pace else name not in rollout.left_alone)
+    }
+
+
+def out_now(journal: Journal) -> set[str]:
+    repaired = {name for name, repair in repairs.ledger(journal).nodes.items() if repair.is_out}
+    return taken_by(committed_rollouts(journal)) | repaired
 
 
 def first_batches(journal: Journal) -> set[str]:

@@ -18,4 +18,6 @@ def turn_times(journal: Journal) -> tuple[float, ...]:
 
 def note(journal: Journal, seconds: Sequence[float]) -> None:
     if seconds:
-        journal.write("turn-times", Experience(turn_times=(*turn_times(journal), *seconds)[-_KEPT:]))
+        journal.write(
+            "turn-times", Experience(turn_times=(*turn_times(journal), *seconds)[-_KEPT:])
+        )

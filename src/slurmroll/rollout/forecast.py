@@ -29,7 +29,9 @@ def forecast(
 
     measured = experience.turn_times(head.journal)
     others = budget.out_now(head.journal).difference(outdated)
-    theirs = {n for n in outdated if n not in world.nodes.states or states.is_not_ours_to_touch(live[n])}
+    theirs = {
+        n for n in outdated if n not in world.nodes.states or states.is_not_ours_to_touch(live[n])
+    }
     terminates = strategy is Strategy.TERMINATE
     rules = foresight.Rules(
         room=math.inf if limit is None else limit - len(others),
@@ -47,7 +49,9 @@ def forecast(
         endless = sum(job.ends_by is None for job in running)
         never = f", and the {endless} without one never end" if endless else ""
         yield f"The {len(running)} running job(s) last to their time limits{never}."
-        like = f"The {pending} pending job(s) are like the running ones, and no" if pending else "No"
+        like = (
+            f"The {pending} pending job(s) are like the running ones, and no" if pending else "No"
+        )
         yield f"{like} more jobs arrive."
         if others and limit is not None:
             yield f"{hostlist.fold(others)} stay out, for repairs or other rollouts."

@@ -1,6 +1,6 @@
 """One rollout's share of a round: its orders, its nodes' turns, its deadline and its halting."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from slurmroll.cluster import nodes as states
 from slurmroll.cluster.interface import NodeCommand, NodeState
@@ -212,12 +212,3 @@ def _given_back(node: OutdatedNode, skipped: str = "") -> OutdatedNode:
     if node.why:
         return node.but(phase="failed")
     return node.but(phase="skipped", why=skipped) if skipped else node.but(phase="queued")
-
-
-def taken_by(rollouts: Iterable[Rollout]) -> set[str]:
-    return {
-        name
-        for rollout in rollouts
-        for name, node in rollout.waiting.items()
-        if (node.phase in OUT if rollout.pace else name not in rollout.left_alone)
-    }

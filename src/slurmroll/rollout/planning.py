@@ -1,14 +1,14 @@
 """What an update's rollout will be, decided before it exists."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
 
+from slurmroll.cluster import nodes as states
 from slurmroll.findings import Finding
 from slurmroll.head_node import HeadNode
 from slurmroll.planner.model import Controller, Plan
 from slurmroll.rollout import budget, repairs
-from slurmroll.rollout.model import OutdatedNode
-from slurmroll.rollout.pacing import taken_by
 from slurmroll.rollout.settings import ENDS_JOBS, Pace, nodes_in
+from slurmroll.rollout.status import RolloutPreview
 from slurmroll.rollout.survey import Survey
 from slurmroll.slurm import hostlist
 from slurmroll.updates.request import Request
@@ -33,13 +33,10 @@ def pace_for(head: HeadNode, request: Request, plan: Plan) -> Pace | None:
     return Pace(**fields) if asked or _plain_nodes(head, request, plan) else None
 
 
-def first_batch(
-    head: HeadNode, pace: Pace, nodes: Mapping[str, OutdatedNode]
-) -> tuple[list[str], int | None]:
+def first_batch(survey: Survey, pace: Pace, nodes: Collection[str]) -> tuple[list[str], int | None]:
     """The nodes that go first, and the budget."""
-    survey, rollouts = Survey(head), budget.committed_rollouts(head.journal)
-    ledger = repairs.ledger(head.journal)
-    out = taken_by(rollouts) | {name for name, repair in ledger.nodes.items() if repair.is_out}
+    journal = survey.head.journal
+    rollouts, out = budget.committed_rollouts(journal), budget.out_now(journal)
     if pace.max_unavailable:
         limit: int | None = nodes_in(pace.max_unavailable, len(nodes))
     else:
@@ -47,9 +44,31 @@ def first_batch(
     room = len(nodes) if limit is None else limit - len(out)
     if pace.canary:
         room = min(room, pace.canary - len(out.intersection(nodes)))
-    barred = out.union(repairs.wanted(head.journal))
+    barred = out.union(repairs.wanted(journal))
     free = [name for name in nodes if name not in barred and survey.is_in_service(name)]
     return survey.idle_first(free)[: max(room, 0)], limit
+
+
+def preview(head: HeadNode, request: Request, plan: Plan) -> RolloutPreview | None:
+    if plan.controller is Controller.DOWN or not plan.nodes.replaced:
+        return None
+    if not ((pace := pace_for(head, request, plan)) or request.forecast):
+        return None
+    survey, pace, foreseen = Survey(head), pace or Pace(), None
+    replaced = hostlist.expand(plan.nodes.replaced)
+    running = {name for name in replaced if not states.is_off(survey.live.get(name))}
+    first, limit = first_batch(survey, pace, running)
+    if request.forecast:
+        from slurmroll.rollout.forecast import forecast  # only this needs the simulator
+
+        foreseen = forecast(survey, running, pace, limit, plan.strategy)
+    return RolloutPreview(
+        pace=pace,
+        nodes=len(running),
+        max_unavailable=limit,
+        first=hostlist.fold(first),
+        forecast=foreseen,
+    )
 
 
 def objections(head: HeadNode, request: Request, plan: Plan) -> Iterator[Finding]:

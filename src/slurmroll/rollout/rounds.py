@@ -6,10 +6,10 @@ from functools import partial
 
 from slurmroll.errors import Fault
 from slurmroll.head_node import HeadNode
-from slurmroll.rollout import budget, repairs, storage
+from slurmroll.rollout import budget, experience, repairs, storage
 from slurmroll.rollout.mending import Mender
 from slurmroll.rollout.model import OUT, Rollout
-from slurmroll.rollout.pacing import Pacer, taken_by
+from slurmroll.rollout.pacing import Pacer
 from slurmroll.rollout.programs import Program, Result
 from slurmroll.rollout.repairs import Ledger
 from slurmroll.rollout.status import Steering
@@ -25,6 +25,7 @@ class Round:
     ledger: Ledger | None  # None: unchanged
     acts: Acts
     standing: Mapping[str, frozenset[str]]
+    turn_times: list[float]
 
     @property
     def moves(self) -> bool:
@@ -77,7 +78,7 @@ def look(
     if not starting:
         mender.move(_in_phase(rollouts, "replacing", "checking") | _moving(pacers))
 
-    pinned = taken_by(resting) | mender.out()
+    pinned = budget.taken_by(resting) | mender.out()
     if open_ids:
         pinned |= budget.first_batches(journal)
     out = pinned.union(*(pacer.having(*OUT) for pacer in pacers))
@@ -91,7 +92,8 @@ def look(
     after = [pacer.result(limit) for pacer in pacers]
     changed = [rollout for rollout in after if rollout not in rollouts]
     mended = ledger if starting else mender.result()
-    return Round(after, changed, None if mended == ledger else mended, turns.acts, survey.fences)
+    news = None if mended == ledger else mended
+    return Round(after, changed, news, turns.acts, survey.fences, turns.times)
 
 
 def apply(head: HeadNode, round_: Round) -> None:
@@ -116,6 +118,7 @@ def apply(head: HeadNode, round_: Round) -> None:
             faults.append(fault)
     if faults:
         raise faults[0]
+    experience.note(journal, round_.turn_times)
     for rollout in round_.rollouts:
         storage.retire_if_due(head, rollout)
 

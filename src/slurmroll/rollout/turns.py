@@ -26,6 +26,7 @@ class Turns:
     results: Mapping[Program, Result]
     being_replaced: set[str]  # for anyone
     acts: Acts = field(default_factory=Acts)
+    times: list[float] = field(default_factory=list)  # that the turns took which have just ended
 
     def follow(self, name: str, node: OutdatedNode, state: NodeState) -> OutdatedNode | None:
         """Watch a node that is not being replaced. None once its old machine has gone anyway."""
@@ -50,6 +51,7 @@ class Turns:
             node = replace(name, node, state, reason)
         if node.phase == "checking":
             if (checked := self._check(name, node, state, reason)) is None:
+                self.times.append(self.survey.now - node.since)
                 return None
             node = checked
         limit = self.survey.head.site.timing.replacement

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 from slurmroll.cluster.files import LocalFiles
@@ -96,6 +96,10 @@ def load(path: str, read: Reader, modern: bool, saved_cluster_name: str | None) 
     parsed = conf.load(path, lambda name: texts.setdefault(name, read(name)))
     if errors := fatal_errors(parsed, modern, saved_cluster_name):
         raise Refused.because(errors)
+    return replace(of(parsed), texts=texts)
+
+
+def of(parsed: conf.SlurmConf) -> Configuration:
     first_state = cache(_first_state)
     nodes = {name: first_state(spec) for name, spec in parsed.nodes.items()}
     indexes = {name: index for index, name in enumerate(nodes)}
@@ -110,8 +114,8 @@ def load(path: str, read: Reader, modern: bool, saved_cluster_name: str | None) 
         for name, spec in parsed.partitions.items()
     }
     settings = {**_DEFAULTS, **parsed.settings}
-    settings["clustername"] = settings["clustername"].lower()
-    return Configuration(texts, settings, nodes, partitions, _never_suspended(parsed))
+    settings["clustername"] = settings.get("clustername", "").lower()
+    return Configuration({}, settings, nodes, partitions, _never_suspended(parsed))
 
 
 def _first_state(spec: conf.NodeSpec) -> Node:

@@ -87,6 +87,11 @@ class Controller(Daemon):
         )
         self._world.machines.register_all()
 
+    def assume(self, config: Configuration) -> None:
+        """Run a configuration that a real controller has accepted."""
+        self.state, self._ready = "running", True
+        self._apply(config, keep_partition_state=False)
+
     def reconfigure(self) -> None:
         self._world.counts.reconfigures += 1
         try:

@@ -103,7 +103,7 @@ class Play:
                 self._take(name)
                 changed.add(name)
         for name in changed & self._draining:
-            if table.is_idle(name):
+            if not self._world.scheduler.free_at(name):
                 self._draining.remove(name)
                 table.change([name], power="powering_up")
                 self._world.timeline.after(self._rules.turn, self._return, name)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
@@ -44,6 +45,7 @@ class JobRecord:
     submitted: float = 0
     state: str = "PENDING"
     runs: int = 0  # tells the end of this run from that of one which was cut short
+    began: float = 0
     ends_by: float | None = None
     nodes: list[str] = field(default_factory=list)
     containers: list[int] = field(default_factory=list)
@@ -70,12 +72,21 @@ class Scheduler:
 
     def submit(self, job: JobRecord) -> str:
         self._check(job.demand)
-        job.id = str(len(self.active) + len(self.ended) + 1)
-        job.submitted = self._world.timeline.now
-        self.active[job.id] = job
+        self._register(job)
         if not job.held:
             self._enqueue(job)
         return job.id
+
+    def place(self, job: JobRecord, nodes: list[str]) -> None:
+        """One that runs already. It gets what room there is, since real nodes can be overbooked."""
+        room = min(self._table.slots.free_on(name) for name in nodes)
+        job.demand = job.demand._replace(cpus=min(job.demand.cpus, room))
+        self._register(job)
+        self._start(job, nodes)
+
+    def free_at(self, node: str) -> float:
+        """When its jobs will all have ended: 0 if it has none."""
+        return max((job.ends_by or math.inf for job in self.jobs_on([node])), default=0)
 
     def release(self, job_id: str) -> None:
         if (job := self.active.get(job_id)) and job.held:
@@ -93,7 +104,7 @@ class Scheduler:
 
     def evict(self, nodes: Iterable[str], cause: str) -> None:
         """Requeue the jobs on these nodes. Those that forbid it fail."""
-        for job in self._jobs_on(nodes):
+        for job in self.jobs_on(nodes):
             if job.requeue:
                 self.requeue(job, cause)
             else:
@@ -111,6 +122,7 @@ class Scheduler:
                 job.id,
                 _fold(job.nodes),
                 job.demand.cpus * len(job.nodes),
+                job.began,
                 job.ends_by,
                 job.requeue,
                 job.runs,
@@ -134,7 +146,7 @@ class Scheduler:
             job.containers = self._table.slots.allocate_many(job.nodes, job.demand.cpus)
 
     def nodes_came_up(self, nodes: Iterable[str]) -> None:
-        for job in self._jobs_on(nodes):
+        for job in self.jobs_on(nodes):
             if job.state == "CONFIGURING":
                 self._run_if_nodes_are_up(job)
 
@@ -151,6 +163,11 @@ class Scheduler:
             self._advance(demand)
         self._awake.clear()
         self._changed.clear()
+
+    def _register(self, job: JobRecord) -> None:
+        job.id = str(len(self.active) + len(self.ended) + 1)
+        job.submitted = self._world.timeline.now
+        self.active[job.id] = job
 
     def _check(self, demand: Demand) -> None:
         controller = self._world.controller
@@ -203,7 +220,8 @@ class Scheduler:
 
     def _start(self, job: JobRecord, nodes: list[str]) -> None:
         job.state, job.nodes = "CONFIGURING", nodes
-        job.containers = self._table.slots.allocate_many(nodes, job.demand.cpus)
+        if job.demand.cpus:
+            job.containers = self._table.slots.allocate_many(nodes, job.demand.cpus)
         for name in nodes:
             self._by_node[name][job.id] = job
         self._table.touch(nodes)
@@ -212,7 +230,7 @@ class Scheduler:
 
     def _run_if_nodes_are_up(self, job: JobRecord) -> None:
         if job.nodes and not any(self._table.states[name].power for name in job.nodes):
-            job.state = "RUNNING"
+            job.state, job.began = "RUNNING", self._world.timeline.now
             if job.duration is not None:
                 job.ends_by = self._world.timeline.now + job.duration
                 self._world.timeline.after(job.duration, self._time_is_up, job.id, job.runs)
@@ -236,7 +254,7 @@ class Scheduler:
         job.nodes, job.containers = [], []
         job.runs += 1
 
-    def _jobs_on(self, nodes: Iterable[str]) -> list[JobRecord]:
+    def jobs_on(self, nodes: Iterable[str]) -> list[JobRecord]:
         found = {
             job for name in nodes if name in self._by_node for job in self._by_node[name].values()
         }

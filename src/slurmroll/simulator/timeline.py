@@ -38,6 +38,9 @@ class Timeline:
     def has_events_by(self, moment: float) -> bool:
         return bool(self._events) and self._events[0][0] <= moment
 
+    def next_event(self) -> float | None:
+        return self._events[0][0] if self._events else None
+
     def run_until(self, moment: float, after_each: Callable[[], None]) -> None:
         self._destination = moment
         while self.has_events_by(moment):

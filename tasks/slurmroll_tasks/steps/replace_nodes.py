@@ -7,6 +7,7 @@ from slurmroll.rollout import planning
 from slurmroll.rollout.advance import note_outdated
 from slurmroll.rollout.model import OutdatedNode
 from slurmroll.rollout.settings import Pace
+from slurmroll.rollout.survey import Survey
 from slurmroll.slurm import hostlist
 from slurmroll_tasks import fences
 from slurmroll_tasks.update import Update
@@ -43,7 +44,7 @@ def _fence_first_batch(update: Update, pace: Pace) -> Work:
     owed = []
     if (nodes := update.notes.outdated) is None:
         nodes, now = outdated(update), update.cluster.clock.now()
-        for name in planning.first_batch(update.head, pace, nodes)[0]:
+        for name in planning.first_batch(Survey(update.head), pace, nodes)[0]:
             nodes[name] = nodes[name].but(phase="draining", since=now)
         owed.append(Action("note each node's boot", lambda: update.note(outdated=nodes)))
     first = [name for name, node in nodes.items() if node.phase == "draining"]

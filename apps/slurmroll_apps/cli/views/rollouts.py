@@ -33,7 +33,10 @@ def report_lines(report: Json, *, every_node: bool) -> list[Line]:
     shown = nodes if every_node else nodes[:_NODES_SHOWN]
     rows = [
         *table(
-            ((n["node"], n["phase"].replace("_", " "), n["detail"]), _PHASE_TONES.get(n["phase"], ""))
+            (
+                (n["node"], n["phase"].replace("_", " "), n["detail"]),
+                _PHASE_TONES.get(n["phase"], ""),
+            )
             for n in shown
         )
     ]

@@ -8,7 +8,7 @@ import click
 
 from slurmroll.errors import ExitCode
 from slurmroll.revision import Strategy
-from slurmroll_apps.cli import options
+from slurmroll_apps.cli import options, pace_options
 from slurmroll_apps.cli.configs import read_config
 from slurmroll_apps.cli.output import Line, report
 from slurmroll_apps.cli.target import Target
@@ -34,6 +34,7 @@ _consent_options = options.several(
     options.flag("--wait-for-jobs", "Wait for the jobs that would die."),
     options.flag("--overwrite-edits", "Overwrite hand edits to managed files."),
     options.flag("--force-window", "Stop clustermgtd despite a stale heartbeat or booting nodes."),
+    pace_options.pace,
 )
 _queueing_options = options.several(
     click.option("--id", metavar="ID", help="The same id again is the same update."),
@@ -82,6 +83,7 @@ def _followed(handler: Callable[..., str]) -> options.Handler:
 @options.flag("--local", "Plan here on the controller, with no Redis, worker or site file.")
 @_config_options
 @_consent_options
+@pace_options.forecast
 @options.seconds("How long to wait for the worker's answer. By default 300.", 300)
 @options.target
 @options.as_json

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from slurmroll.updates.names import FINAL_STATES, Step, StepState
 from slurmroll_apps.cli.output import Json, Line, indented
 from slurmroll_apps.cli.views.live import hold_alarms
+from slurmroll_apps.cli.views.rollouts import rollout_lines
 from slurmroll_apps.cli.views.status import (
     STATE_TONES,
     headline,
-    rollout_lines,
     step_lines,
     step_note,
 )

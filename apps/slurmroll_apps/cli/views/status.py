@@ -7,6 +7,7 @@ from slurmroll.updates.names import Outcome, State, StepState
 from slurmroll_apps.cli.output import Json, Line, Tone, block, indented, section, table
 from slurmroll_apps.cli.views.findings import error_lines, finding_lines
 from slurmroll_apps.cli.views.live import live_lines, local_time
+from slurmroll_apps.cli.views.rollouts import rollout_lines
 
 # Updates and steps share the names of their states.
 STATE_TONES: dict[str, Tone] = {
@@ -66,25 +67,6 @@ def step_lines(status: Json) -> Iterator[Line]:
 def step_note(step: Json) -> str:
     attempt = f"(attempt {step['attempts']})" if step["attempts"] > 1 else ""
     return " ".join(filter(None, (step["detail"].partition("\n")[0], attempt)))
-
-
-def rollout_lines(rollout: Json | None) -> Iterator[Line]:
-    if rollout is None:
-        return
-    done = rollout["state"] == "done"
-    yield Line(
-        f"rollout {rollout['state']}: {rollout['replaced']} of {rollout['total']} nodes replaced "
-        f"({rollout['strategy']})",
-        "green" if done else "cyan",
-    )
-    if rollout["waiting"]:
-        yield Line(f"waiting for {rollout['waiting']}")
-    if rollout["stuck"]:
-        yield Line(f"free of jobs, yet not replaced: {rollout['stuck']}", "yellow")
-    for nodes, reason in rollout["left_alone"].items():
-        yield Line(f"left alone, since someone else drained them: {nodes} ({reason})", "yellow")
-    for directory, obstacle in rollout["unmounts"].items():
-        yield Line(f"still to unmount {directory}: {obstacle}")
 
 
 def _origin(status: Json) -> Iterator[Line]:

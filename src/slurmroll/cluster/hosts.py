@@ -48,7 +48,7 @@ class SetAccess:
 class Control:
     """A start or restart fails, with the daemon's last output, unless it then works.
 
-    munged and slurmd must answer a request. The others must outlive their first moment.
+    It works if it has loaded its files, listens for requests and outlives its first moment.
     A start of a running daemon is harmless, and so is a stop or disable of a missing one.
     """
 

@@ -11,6 +11,8 @@ from slurmroll.cluster.interface import Rehearsal, Service
 from slurmroll.cluster.mounts import RealMounts
 from slurmroll.cluster.slurm import RealSlurm
 from slurmroll.cluster.slurmdbd import RealAccounting
+from slurmroll.cluster.ssh.hosts import RealHosts
+from slurmroll.cluster.ssh.script import settings_of
 from slurmroll.cluster.supervisord import SupervisedService
 from slurmroll.cluster.systemd import SystemdService, slurmdbd_unit
 from slurmroll.cluster.volumes import RealVolumes
@@ -49,15 +51,15 @@ class RealCluster:
         self.fleet = RealFleet(site, runner, self.files)
         self.mounts = RealMounts(site, runner, self.files)
         self.volumes = RealVolumes(site, runner, self.files)
-        like_slurmctld = site.services.slurmctld.model_copy(update={"name": None})
         self.slurmdbd = _service(
             "slurmdbd",
-            site.services.slurmdbd or like_slurmctld,
+            settings_of(site.services, "slurmdbd"),
             runner,
             unit_if_missing=slurmdbd_unit(site.slurm),
         )
-        self.munge = _service("munge", site.services.munge or like_slurmctld, runner)
+        self.munge = _service("munge", settings_of(site.services, "munge"), runner)
         self.accounting = RealAccounting(site, clients, self.files)
+        self.hosts = RealHosts(site, runner, clients)
         self._rehearser = Rehearser(site, runner, self.files, self.slurm)
 
     def rehearse(self, changes: Mapping[str, str | None]) -> Rehearsal:

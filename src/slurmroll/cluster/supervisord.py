@@ -13,7 +13,7 @@ from xml.parsers.expat import ExpatError
 from slurmroll.cluster.interface import ServiceStatus
 from slurmroll.errors import Fault, PassingFault
 
-_STATES: dict[str, Literal["running", "stopping", "stopped"]] = {
+STATES: dict[str, Literal["running", "stopping", "stopped"]] = {
     "STARTING": "running",
     "RUNNING": "running",
     "STOPPING": "stopping",
@@ -45,7 +45,7 @@ class SupervisedService:
                 return ServiceStatus("stopped")
             raise
         instance = f"{info['pid']}@{info['start']}" if info["pid"] else ""
-        return ServiceStatus(_STATES.get(info["statename"], "failed"), instance)
+        return ServiceStatus(STATES.get(info["statename"], "failed"), instance)
 
     def start(self) -> None:
         state = self.status().state

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from slurmroll.errors import Fault, PassingFault
 from slurmroll.site.model import SlurmPaths
 
 _STARTED = "ExecMainStartTimestampMonotonic"
-_PROPERTIES = f"LoadState,ActiveState,SubState,MainPID,Job,{_STARTED}"
+PROPERTIES = f"LoadState,ActiveState,SubState,MainPID,Job,{_STARTED}"
 _LASTING = re.compile(r"not found|not loaded|masked|denied|authentication required|not been booted")
 _UNITS = Path("/etc/systemd/system")
 _CLOCK_SLACK = 0.01  # systemd notes a start just after the fork
@@ -40,16 +40,7 @@ class SystemdService:
             return ServiceStatus("stopped")
         if not unit:
             raise self._missing()
-        active = unit["ActiveState"]
-        if active == "deactivating":
-            return ServiceStatus("stopping")
-        queued = unit.get("Job", "") not in ("", "0")
-        # Between automatic restarts a unit is "activating", though its process has died.
-        if "auto-restart" in unit["SubState"] or (active == "failed" and not queued):
-            return ServiceStatus("failed")
-        if active == "inactive" and not queued:
-            return ServiceStatus("stopped")
-        return ServiceStatus("running", f"{unit['MainPID']}@{unit[_STARTED]}")
+        return status_of(unit)
 
     def start(self) -> None:
         if self._is_yet_to_be_installed():
@@ -90,7 +81,7 @@ class SystemdService:
 
     def _properties(self) -> dict[str, str]:
         """Empty if there is no such unit."""
-        shown = self._systemctl("show", f"--property={_PROPERTIES}").stdout
+        shown = self._systemctl("show", f"--property={PROPERTIES}").stdout
         unit = dict(re.findall(r"^(\w+)=(.*)$", shown, re.MULTILINE))
         return {} if unit.get("LoadState") == "not-found" else unit
 
@@ -102,6 +93,20 @@ class SystemdService:
 
     def _systemctl(self, *args: str) -> Result:
         return _systemctl(self._runner, *args, "--", self._unit)
+
+
+def status_of(unit: Mapping[str, str]) -> ServiceStatus:
+    """From the `PROPERTIES` of a unit that exists."""
+    active = unit["ActiveState"]
+    if active == "deactivating":
+        return ServiceStatus("stopping")
+    queued = unit.get("Job", "") not in ("", "0")
+    # Between automatic restarts a unit is "activating", though its process has died.
+    if "auto-restart" in unit["SubState"] or (active == "failed" and not queued):
+        return ServiceStatus("failed")
+    if active == "inactive" and not queued:
+        return ServiceStatus("stopped")
+    return ServiceStatus("running", f"{unit['MainPID']}@{unit[_STARTED]}")
 
 
 def slurmdbd_unit(paths: SlurmPaths) -> str:

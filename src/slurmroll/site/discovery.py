@@ -13,6 +13,7 @@ from slurmroll.slurm.syntax import Line, logical_lines, read_lines
 
 NVIDIA_SMI = Path("/usr/bin/nvidia-smi")  # ParallelCluster's own test for the driver
 
+_OLD_KEYS = {"controlmachine": "controladdr", "backupcontroller": "backupaddr"}
 _HOST_AND_ADDRESS = re.compile(r"([\w.:-]+)(?:\(([\w.:-]+)\))?", re.ASCII)
 
 
@@ -50,10 +51,13 @@ def completed(site: Site) -> Site:
 
 def controller_hosts(conf: Path) -> list[ControllerHost]:
     """The primary first."""
-    pairs = _pairs(conf, {"slurmctldhost", "controlmachine", "controladdr"})
-    texts = [text for key, text in pairs if key == "slurmctldhost"]
-    if not texts and (name := dict(pairs).get("controlmachine")):
-        texts = [str(ControllerHost(name, dict(pairs).get("controladdr")))]
+    pairs = _pairs(conf, {"slurmctldhost", *_OLD_KEYS, *_OLD_KEYS.values()})
+    old = dict(pairs)
+    texts = [text for key, text in pairs if key == "slurmctldhost"] or [
+        str(ControllerHost(old[name], old.get(address)))
+        for name, address in _OLD_KEYS.items()
+        if name in old
+    ]
     matches = filter(None, map(_HOST_AND_ADDRESS.fullmatch, texts))
     return [ControllerHost(match[1], match[2]) for match in matches]
 

@@ -16,6 +16,6 @@ class SshSettings(Frozen):
     user: str | None = Field(default=None, pattern=r"^\w[\w.@-]*$")
     sudo: bool = True  # for a login that is not root
     options: tuple[Option, ...] = ()
-    parallel: int = Field(default=64, ge=1, le=256)
-    connect_timeout: int = Field(default=5, ge=1, le=300)
+    parallel: int = Field(default=64, ge=1, le=128)
+    connect_timeout: int = Field(default=10, ge=1, le=300)
     keep_open: int = Field(default=300, ge=1)  # seconds for which an idle connection is kept

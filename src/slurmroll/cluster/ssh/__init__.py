@@ -1,0 +1,1 @@
+"""Real hosts: a visit becomes a shell script, which OpenSSH carries."""

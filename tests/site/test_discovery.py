@@ -17,7 +17,9 @@ def discover(tmp_path, monkeypatch):
     def discover(slurm_conf, **given):
         if slurm_conf is not None:
             (tmp_path / "slurm.conf").write_text(slurm_conf)
-        site = Site(cluster="lab", slurm={"etc_dir": tmp_path}, parallelcluster=given)
+        services = {"clustermgtd": {"manager": "supervisord"}}
+        slurm = {"etc_dir": tmp_path}
+        site = Site(cluster="lab", slurm=slurm, services=services, parallelcluster=given)
         found = completed(site).parallelcluster
         return found.head_hostname, found.head_ip, found.gpu_driver
 
@@ -72,6 +74,12 @@ def test_the_gpu_driver_counts_as_present_if_installed_or_if_nodes_have_gpus(dis
     assert discover(f"{conf} Gres=gpu:t4:1")[2] is True
     (tmp_path / "nvidia-smi").touch()
     assert discover(conf)[2] is True
+
+
+def test_a_plain_site_may_have_no_slurm_conf_yet(tmp_path):
+    site = Site(cluster="lab", slurm={"etc_dir": tmp_path})
+
+    assert completed(site) == site
 
 
 def test_a_simulated_site_is_left_as_it_is():

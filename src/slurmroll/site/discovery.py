@@ -1,5 +1,6 @@
 """Filling in what a site file leaves out, from this machine's files and never from a network."""
 
+import os
 import re
 import socket
 from collections.abc import Collection
@@ -34,7 +35,7 @@ class ControllerHost(NamedTuple):
 def completed(site: Site) -> Site:
     """With the head node's name, address and GPU driver. Raises `Refused` rather than guess."""
     given = site.parallelcluster
-    if site.simulator:
+    if site.simulator or is_unconfigured(site):
         return site
     found: dict[str, object] = {}
     if given.head_hostname is None or given.head_ip is None:
@@ -47,6 +48,11 @@ def completed(site: Site) -> Site:
     if (stack := identity.stack_name(site)) != site.cluster:
         site = site.model_copy(update={"aws": site.aws.model_copy(update={"stack_name": stack})})
     return site.model_copy(update={"parallelcluster": given.model_copy(update=found)})
+
+
+def is_unconfigured(site: Site) -> bool:
+    """Whether Slurm awaits a first submission. ParallelCluster never leaves it so."""
+    return not site.services.clustermgtd and not os.access(site.slurm.conf, os.F_OK)
 
 
 def controller_hosts(conf: Path) -> list[ControllerHost]:

@@ -53,7 +53,8 @@ class RealHosts:
 
     def controllers(self) -> Mapping[str, Role]:
         roles: dict[str, Role] = {}
-        for host in controller_hosts(self._site.slurm.conf):
+        conf = self._site.slurm.conf
+        for host in controller_hosts(conf) if conf.exists() else ():
             if " is UP" not in self._ask(host, "ping"):
                 roles[host.name] = "down"
             elif not roles:

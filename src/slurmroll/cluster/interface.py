@@ -7,11 +7,14 @@ work; after a timeout the effect is unknown. A call that returns proves nothing:
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from slurmroll.cluster.running import RunningJob
 from slurmroll.findings import Finding
 from slurmroll.revision import Database, Endpoint, Mount, Volume
+
+if TYPE_CHECKING:
+    from slurmroll.cluster.hosts import Hosts
 
 
 class Clock(Protocol):
@@ -292,6 +295,8 @@ class Cluster(Protocol):
     def munge(self) -> Service: ...
     @property
     def accounting(self) -> Accounting: ...
+    @property
+    def hosts(self) -> "Hosts": ...
 
     def rehearse(self, changes: Mapping[str, str | None]) -> Rehearsal:
         """Try the live files with these replaced (None: removed). Nothing live changes."""

@@ -10,6 +10,13 @@ def read_config(path: str) -> Document:
     return read_document(path)
 
 
+def as_text(inputs: Inputs) -> str:
+    """Each of a directory's files comes under its name."""
+    if inputs.directory is None:
+        return inputs.config.text
+    return "\n".join(f"==> {name} <==\n{text}" for name, text in inputs.directory.files.items())
+
+
 def read_inputs(config: str, **side_inputs: str | None) -> Inputs:
     """Offline: no host is asked for facts."""
     return dialects.inputs_from(**read_files({"config": config, **side_inputs}))

@@ -50,7 +50,7 @@ def inputs_of(request: "Request", earlier: Inputs | None) -> Inputs | None:
     """Side inputs that are left out carry over from `earlier`. None for a rollback."""
     if request.config is None:
         return None
-    sides = {name: getattr(request, name, None) or getattr(earlier, name, None) for name in _SIDES}
+    sides = {name: getattr(request, name) or getattr(earlier, name, None) for name in _SIDES}
     return inputs_from(request.config, **sides)
 
 

@@ -57,6 +57,7 @@ def test_a_new_cluster_runs_its_files_with_only_static_nodes_up(slurm):
     assert nodes[ASLEEP].flags == {"idle", "cloud", "powered_down"}
     assert names(slurm.partitions()["q"].nodes) == nodes.keys()
     assert slurm.boot_times([ASLEEP, "unknown"]) == {ASLEEP: None, "unknown": None}
+    assert slurm.nodes_and_boots() == (nodes, slurm.boot_times(nodes))
 
 
 def test_a_reason_is_free_text(slurm):

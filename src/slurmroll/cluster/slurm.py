@@ -56,6 +56,10 @@ class RealSlurm:
         times = reports.boot_times(self._show("node"))
         return {node: times.get(node) for node in nodes}
 
+    def nodes_and_boots(self) -> tuple[Mapping[str, NodeState], Mapping[str, float | None]]:
+        shown = self._show("node")
+        return reports.nodes(shown), reports.boot_times(shown)
+
     def partitions(self) -> Mapping[str, Partition]:
         return reports.partitions(self._show("partition", "--oneliner"))
 

@@ -98,9 +98,12 @@ class SimulatedSlurm:
         return self.gate.ask_controller("slurm.live_config", look)
 
     def nodes(self) -> Mapping[str, NodeState]:
-        def look(world: World) -> dict[str, NodeState]:
-            shown = world.modern or "cloud" in world.controller.config.options("privatedata")
-            return world.nodes.report(hide_powered_down=not shown)
+        return self.gate.ask_controller("slurm.nodes", _visible_nodes)
+
+    def nodes_and_boots(self) -> tuple[Mapping[str, NodeState], Mapping[str, float | None]]:
+        def look(world: World) -> tuple[dict[str, NodeState], dict[str, float | None]]:
+            nodes = _visible_nodes(world)
+            return nodes, {name: world.machines.boot_times.get(name) for name in nodes}
 
         return self.gate.ask_controller("slurm.nodes", look)
 
@@ -173,6 +176,11 @@ class SimulatedSlurm:
 
     def reconfigure(self) -> None:
         self.gate.tell_controller("slurm.reconfigure", "", Controller.reconfigure)
+
+
+def _visible_nodes(world: World) -> dict[str, NodeState]:
+    shown = world.modern or "cloud" in world.controller.config.options("privatedata")
+    return world.nodes.report(hide_powered_down=not shown)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """What Slurm itself needs: a bare stop, start, reconfigure and one query.
 
-It runs inside the lab, once for each line of standard input, and prints the seconds taken.
+It runs inside the lab, once for each line of standard input.
 """
 
 import subprocess
@@ -20,13 +20,12 @@ def main():
     # The same calls to supervisord as an update makes, so that neither pays for supervisorctl.
     controller = RealCluster(load_site(Path(sys.argv[1]))).slurmctld
     for _ in sys.stdin:
-        began = time.perf_counter()
         controller.stop()
         controller.start()
         while not succeeds("scontrol", "ping"):
             time.sleep(0.002)
         assert succeeds("scontrol", "reconfigure") and succeeds("sinfo", "--noheader")
-        print(time.perf_counter() - began, flush=True)
+        print(flush=True)
 
 
 if __name__ == "__main__":

@@ -1,77 +1,85 @@
 """Updates on the real lab, timed from a warm `Client.submit` to the final state."""
 
 import random
-import subprocess
-import sys
-import tempfile
 import time
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections import defaultdict
 from statistics import median
 
-from slurmroll_apps.lab import Lab
-from slurmroll_apps.private_redis import PrivateRedis
-from tests.support.lab import INSTANCE_TYPES, cluster_config, queue
-from tests.support.stack import Stack
+from benchmarks.lab import InsideProgram, queues, running_stack
+from benchmarks.table import Row
 
-QUEUES = 10
-
-
-@dataclass
-class Timings:
-    floor: list[float] = field(default_factory=list)
-    restart: list[float] = field(default_factory=list)
-    unchanged: list[float] = field(default_factory=list)
-    steps: dict[str, list[float]] = field(default_factory=dict)
-
-    def ratio(self, name):
-        return median(getattr(self, name)) / median(self.floor)
+# On Slurm 22.05, as multiples of the floor.
+TARGETS = {(1_000, "applied"): 2, (10_000, "applied"): 2, (1_000, "unchanged"): 0.25}
+WORK = {"applied": "Add a node", "unchanged": "No change"}
+WARM_UP = 2  # rounds, one for each pool process
 
 
-def queues(nodes, extra):
-    """Powered-down cloud nodes, and one static node so that a slurmd and clustermgtd take part."""
-    each = nodes // QUEUES
-    first = queue("q0", static=1, dynamic=each - 1 + extra)
-    return [first, *(queue(f"q{n}", static=0, dynamic=each) for n in range(1, QUEUES))]
+def rows(rounds):
+    for slurm in ("22.05", "24.11"):
+        for nodes in (1_000, 10_000):
+            with running_stack(nodes, slurm) as stack:
+                yield from _rows_of(Alternation(stack, nodes), slurm, rounds)
 
 
-def measure(nodes, slurm, rounds):
-    with (
-        tempfile.TemporaryDirectory(prefix="bench-") as name,
-        PrivateRedis(Path(name) / "redis") as redis,
-        Lab(
-            Path(name) / "lab", cluster_config(*queues(nodes, 0)), INSTANCE_TYPES, slurm=slurm
-        ) as lab,
-    ):
-        stack = Stack.on_lab(Path(name), redis, lab)
-        stack.start_worker()
-        program = [sys.executable, "-P", Path(__file__).with_name("floor.py"), stack.site_file]
-        bare = lab.spawn(program, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True).popen
-        _alternate(stack, bare, nodes, range(1, 3))  # warms both pool processes
-        return _alternate(stack, bare, nodes, range(3, 3 + rounds))
+def _rows_of(alternation, slurm, rounds):
+    where = f"{alternation.nodes:,} nodes, Slurm {slurm}"
+    targets = TARGETS if slurm == "22.05" else {}
+    alternation.medians(WARM_UP, _seconds_of)
+    seconds = alternation.medians(rounds, _seconds_of)
+    for outcome, work in WORK.items():
+        target = targets.get((alternation.nodes, outcome))
+        yield Row(f"{work}; {where}", seconds[outcome], "floor", seconds["floor"], target)
+    if targets:
+        # In rounds of its own, since the listener takes a share of the machine.
+        silence = alternation.medians(rounds, _listening(alternation.stack))
+        work = f"slurmctld answers nothing; {where}"
+        yield Row(work, silence["applied"], "floor", silence["floor"], 1.1)
 
 
-def _alternate(stack, bare, nodes, extras):
-    timings, rng = Timings(), random.Random(0)
+def _seconds_of(act):
+    began = time.perf_counter()
+    act()
+    return time.perf_counter() - began
 
-    def rest():
-        # How long a stop takes depends on where in its one-second loops slurmctld is.
-        time.sleep(1 + nodes / 10_000 + rng.random())
 
-    for extra in extras:
-        rest()
-        print(file=bare.stdin, flush=True)
-        timings.floor.append(float(bare.stdout.readline()))
-        config = stack.config(*queues(nodes, extra))
-        for outcome, kept in (("applied", timings.restart), ("unchanged", timings.unchanged)):
-            rest()
-            began = time.perf_counter()
-            status = stack.apply(config)
-            kept.append(time.perf_counter() - began)
-            assert (status.state, status.outcome) == ("succeeded", outcome), status.error
-            if outcome == "applied":
-                assert stack.client.plan_of(status.id).rehearsal == "passed"
-                for step in status.steps:
-                    seconds = (step.finished_at - step.started_at).total_seconds()
-                    timings.steps.setdefault(step.name, []).append(seconds)
-    return timings
+def _listening(stack):
+    listener = InsideProgram(stack, "silence.py")
+
+    def silence_of(act):
+        listener.ask()
+        act()
+        return float(listener.ask())
+
+    return silence_of
+
+
+class Alternation:
+    """The floor, an update that adds a node, and the same one again, in turn."""
+
+    def __init__(self, stack, nodes):
+        self.stack, self.nodes = stack, nodes
+        self._floor = InsideProgram(stack, "floor.py")
+        self._added = 0
+        self._rng = random.Random(0)
+
+    def medians(self, rounds, measure):
+        acts = {
+            "floor": self._floor.ask,
+            "applied": lambda: self._apply("applied"),
+            "unchanged": lambda: self._apply("unchanged"),
+        }
+        figures = defaultdict(list)
+        for _ in range(rounds):
+            self._added += 1
+            self._config = self.stack.config(*queues(self.nodes, self._added))
+            for name, act in acts.items():
+                # How long a stop takes depends on where in its one-second loops slurmctld is.
+                time.sleep(1 + self.nodes / 10_000 + self._rng.random())
+                figures[name].append(measure(act))
+                if name == "applied":
+                    assert self.stack.client.plan_of(self._status.id).rehearsal == "passed"
+        return {name: median(values) for name, values in figures.items()}
+
+    def _apply(self, outcome):
+        self._status = status = self.stack.apply(self._config)
+        assert (status.state, status.outcome) == ("succeeded", outcome), status.error

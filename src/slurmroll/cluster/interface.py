@@ -139,6 +139,9 @@ class Slurm(Protocol):
     def boot_times(self, nodes: Collection[str]) -> Mapping[str, float | None]:
         """None until a node has registered with this run of the controller."""
 
+    def nodes_and_boots(self) -> tuple[Mapping[str, NodeState], Mapping[str, float | None]]:
+        """Both for every visible node, from one query and so of one moment."""
+
     def partitions(self) -> Mapping[str, Partition]: ...
 
     def jobs(self) -> Sequence[Job]: ...

@@ -1,0 +1,1 @@
+"""Health reports: reading them, and deciding which nodes to repair."""

@@ -1,0 +1,36 @@
+"""slurmroll's own report, for any check that a site has."""
+
+from typing import Literal
+
+from slurmroll.documents.models import load_model
+from slurmroll.documents.tree import Tree
+from slurmroll.health.formats.envelope import Envelope, Label, NodeName, Text
+from slurmroll.health.verdict import Kind, Symptom, Verdict
+
+_STATES = ("Healthy", "Unknown", *(kind.value for kind in Kind))
+
+
+class _Report(Envelope):
+    node: NodeName
+    state: Literal[_STATES]  # type: ignore[valid-type]
+    check: Label | None = None
+    device: Label | None = None
+    code: Text = ""
+    message: Text = ""
+
+
+def classify(tree: Tree) -> Verdict:
+    report = load_model(_Report, tree)
+    heading = report.heading("generic")
+    if report.state == "Healthy":
+        return Verdict(**heading, covers=((report.check, report.device),))
+    if report.state == "Unknown":
+        return Verdict(**heading, unknown=True, notes=(report.message,) if report.message else ())
+    finding = Symptom(
+        kind=Kind(report.state),
+        check=report.check or "",
+        device=report.device or "",
+        code=report.code,
+        message=report.message,
+    )
+    return Verdict(**heading, findings=(finding,))

@@ -265,6 +265,9 @@ class Accounting(Protocol):
         24.11 exits. So call it after any change of database, even if nothing is unregistered.
         """
 
+    def forget_cluster_id(self) -> None:
+        """Only that second part of `register`, for a site that keeps its own accounts."""
+
 
 @dataclass(frozen=True, slots=True)
 class Rehearsal:

@@ -70,6 +70,7 @@ class Facts(Frozen):
     slurmctld: Literal["up", "down"]
     clustermgtd: str | None  # None: the cluster has none
     uncommitted_files: bool  # an update that could not be undone left its files
+    behind: dict[str, str] = Field(default_factory=dict)  # host list: why it missed an update
     observed_at: datetime
 
 
@@ -78,6 +79,7 @@ class Live(Frozen):
     slurmctld: Literal["up", "down"] | None = None
     clustermgtd: str | None = None
     uncommitted_files: bool = False
+    behind: dict[str, str] = Field(default_factory=dict)
     observed_at: datetime | None = None
     worker: Literal["online", "away"]
     paused: Pause | None = None

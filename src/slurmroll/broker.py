@@ -1,11 +1,14 @@
 """Celery's settings and the names of the tasks. Nothing here needs the tasks' code."""
 
 import ssl
+from dataclasses import astuple
 from typing import Any
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import quote
 
 from celery import Celery
 
+from slurmroll.store.address import Address
+from slurmroll.store.connection import sentinel_options
 from slurmroll.store.keys import queue_name
 
 SUBMIT = "slurmroll.submit"
@@ -19,19 +22,21 @@ def step_task_name(step: str) -> str:
 
 
 def broker_url(redis_url: str) -> str:
-    """The same server in kombu's spelling. TLS options travel in `settings`."""
-    parts = urlsplit(redis_url)
-    query = dict(parse_qsl(parts.query))
-    credentials, _, address = parts.netloc.rpartition("@")
-    if "password" in query:
-        credentials = f":{urlencode({'': query['password']})[1:].replace('+', '%20')}"
-    login = f"{credentials}@" if credentials else ""
-    if parts.scheme == "unix":
-        return f"redis+socket://{login}{parts.path}?virtual_host={query.get('db', 0)}"
-    return f"{parts.scheme}://{login}{address}/{query.get('db') or parts.path.strip('/') or 0}"
+    """The same server in kombu's spelling. The options of TLS and Sentinel are in `settings`."""
+    address = Address.of(redis_url)
+    user, password = (quote(text or "", safe="") for text in astuple(address.login))
+    login = f"{user}:{password}@" if user or password else ""
+    if address.socket:
+        return f"redis+socket://{login}{quote(address.socket)}?virtual_host={address.db}"
+    scheme = "sentinel" if address.master else "rediss" if address.tls else "redis"
+    return ";".join(
+        f"{scheme}://{login}{f'[{host}]' if ':' in host else host}:{port}/{address.db}"
+        for host, port in address.hosts
+    )
 
 
 def settings(redis_url: str) -> dict[str, Any]:
+    address = Address.of(redis_url)
     chosen: dict[str, Any] = {
         "broker_url": broker_url(redis_url),
         # Celery lets CELERY_BROKER_URL override broker_url, and it may name the caller's own.
@@ -43,7 +48,7 @@ def settings(redis_url: str) -> dict[str, Any]:
             "socket_timeout": 3,
             "socket_connect_timeout": 2,
             "health_check_interval": 2,
-            "socket_keepalive": not redis_url.startswith("unix:"),
+            "socket_keepalive": not address.socket,
             "priority_steps": [0],
         },
         "broker_connection_max_retries": None,
@@ -55,15 +60,14 @@ def settings(redis_url: str) -> dict[str, Any]:
         # With it, anyone who can reach Redis could shut down every cluster's worker.
         "worker_enable_remote_control": False,
     }
-    if redis_url.startswith("rediss:"):
-        options = parse_qsl(urlsplit(redis_url).query)
-        # Celery checks no certificate unless it is told to.
-        chosen["broker_use_ssl"] = {
-            key: text for key, text in options if key.startswith("ssl_")
-        } | {
-            "ssl_cert_reqs": ssl.CERT_REQUIRED,
-            "ssl_check_hostname": True,
+    if address.master:
+        chosen["broker_transport_options"] |= {
+            "master_name": address.master,
+            "sentinel_kwargs": sentinel_options(address),
         }
+    if address.tls:
+        # Celery checks no certificate unless it is told to.
+        chosen["broker_use_ssl"] = {**address.tls, "ssl_cert_reqs": ssl.CERT_REQUIRED}
     return chosen
 
 

@@ -65,7 +65,7 @@ def test_a_later_format_is_refused_by_name(engine):
     update = engine.submit("Scheduling: {")
     header = engine.site.state_dir / "journal.json"
     header.write_text(json.dumps(json.loads(header.read_text()) | {"format": 99}))
-    engine.redis.hset(keys.CLUSTERS, "lab", 99)
+    engine.redis.set(keys.Keys.of("lab").format, 99)
 
     with pytest.raises(Refused, match="format 99"):
         update.status()

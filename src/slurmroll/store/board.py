@@ -11,15 +11,21 @@ from slurmroll.store.keys import CLUSTERS, FORMAT, Keys
 from slurmroll.updates.status import Facts, HistoryEntry, Live, Pause, RolloutStatus
 
 LEASE_SECONDS = 15
+_RENEW_AFTER_SECONDS = 2  # not at every claim, since Redis may sync each write to its disk
 
-_CLAIM = """
-local holder = redis.call('GET', KEYS[1]) or ARGV[1]
-if holder == ARGV[1] then
-    redis.call('SET', KEYS[1], holder, 'EX', ARGV[2])
-    redis.call('HSETNX', KEYS[2], ARGV[3], ARGV[4])
-    redis.call('SET', KEYS[3], ARGV[5])
+# CLUSTERS is not among KEYS, for which a cluster's own user would need every right.
+_CLAIM = f"""
+local owner, cluster, sealing_key = unpack(ARGV)
+local holder, published = unpack(redis.call('MGET', KEYS[1], KEYS[2]))
+if holder and holder ~= owner then return holder end
+local is_fresh = redis.call('PTTL', KEYS[1]) > {(LEASE_SECONDS - _RENEW_AFTER_SECONDS) * 1000}
+if not is_fresh or published ~= sealing_key then
+    redis.call('SET', KEYS[1], owner, 'EX', {LEASE_SECONDS})
+    redis.call('SET', KEYS[2], sealing_key)
+    redis.call('SETNX', KEYS[3], {FORMAT})
+    redis.call('SADD', '{CLUSTERS}', cluster)
 end
-return holder
+return owner
 """
 _RESUME = events.emitting("""
 if redis.call('DEL', KEYS[1]) == 1 then emit(KEYS[2], {cjson.decode(ARGV[1])}) end
@@ -28,6 +34,7 @@ redis.call('RPUSH', KEYS[3], '')
 _MIRROR_ROLLOUT = events.emitting("""
 if redis.call('HGET', KEYS[1], ARGV[1]) ~= ARGV[2] then
     redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])
+    redis.call(ARGV[4], KEYS[3], ARGV[1])
     emit(KEYS[2], {cjson.decode(ARGV[3])})
 end
 """)
@@ -45,8 +52,8 @@ class Board:
     def claim(self, owner: str) -> str:
         """Take or renew the lease, and make the cluster known. Returns whoever holds the lease."""
         holder: str = self._claim(
-            keys=[self._keys.owner, CLUSTERS, self._keys.sealing_key],
-            args=[owner, LEASE_SECONDS, self._cluster, FORMAT, self._sealing_key],
+            keys=[self._keys.owner, self._keys.sealing_key, self._keys.format],
+            args=[owner, self._cluster, self._sealing_key],
         )
         return holder
 
@@ -104,7 +111,9 @@ class Board:
     def mirror_rollout(self, update_id: str, status: RolloutStatus) -> None:
         keys, text = self._keys, status.model_dump_json()
         event = json.dumps(changes.of_rollout(self._cluster, update_id, status))
-        self._redis.eval(_MIRROR_ROLLOUT, 2, keys.rollouts, keys.events, update_id, text, event)
+        listing = "SREM" if status.state in ("done", "aborted") else "SADD"
+        touched = (keys.rollouts, keys.events, keys.rolling)
+        self._redis.eval(_MIRROR_ROLLOUT, 3, *touched, update_id, text, event, listing)
 
     def mirrored_rollout(self, update_id: str) -> RolloutStatus | None:
         text = self._redis.hget(self._keys.rollouts, update_id)

@@ -6,9 +6,12 @@ from collections.abc import Collection, Sequence
 from itertools import islice
 from typing import Any
 
+from redis.exceptions import NoPermissionError
+
 from slurmroll.errors import Refused
+from slurmroll.store import acl
 from slurmroll.store.connection import Connection
-from slurmroll.store.keys import CLUSTERS, FORMAT, UPDATE_IDS, Keys, task_alias
+from slurmroll.store.keys import CLUSTERS, FORMAT, UPDATE_IDS, Keys
 from slurmroll.updates.names import update_id_in
 
 Json = dict[str, Any]
@@ -17,16 +20,28 @@ Json = dict[str, Any]
 def locate(redis: Connection, any_id: str) -> tuple[str, str]:
     """The cluster and update id behind an update id or a task id."""
     update_id = update_id_in(any_id)
-    if not (cluster := redis.hget(UPDATE_IDS, update_id)):
-        update_id = redis.get(task_alias(any_id)) or update_id
-        cluster = redis.hget(UPDATE_IDS, update_id)
-    if not cluster:
-        raise _unknown(any_id)
-    return cluster, update_id
+    if cluster := redis.hget(UPDATE_IDS, update_id):
+        return cluster, update_id
+    names = clusters(redis)
+    aliased = redis.mget([Keys.of(name).task(any_id) for name in names]) if names else []
+    for name, update_id in zip(names, aliased, strict=True):
+        if update_id and redis.hget(UPDATE_IDS, update_id) == name:
+            return name, update_id
+    raise _unknown(any_id)
 
 
 def clusters(redis: Connection) -> list[str]:
-    return sorted(redis.hkeys(CLUSTERS))
+    """Those whose worker has ever connected. A cluster's own Redis user sees only that one."""
+    try:
+        claimed = redis.smembers(CLUSTERS)
+    except NoPermissionError:
+        if (own := acl.cluster_of(redis.acl_whoami())) is None:
+            raise
+        claimed = [own]
+    # Any cluster's user can add a name, but only under its own can it write a format.
+    names = sorted(name for name in claimed if ":" not in name)
+    formats = redis.mget([Keys.of(name).format for name in names]) if names else []
+    return [name for name, stored in zip(names, formats, strict=True) if stored]
 
 
 def check_format(cluster: str, stored: str | None) -> None:
@@ -40,7 +55,7 @@ def check_format(cluster: str, stored: str | None) -> None:
 
 def stored_format(redis: Connection, cluster: str) -> str | None:
     """None for a cluster whose worker has never connected."""
-    stored: str | None = redis.hget(CLUSTERS, cluster)
+    stored: str | None = redis.get(Keys.of(cluster).format)
     return stored
 
 
@@ -53,7 +68,7 @@ def lives(redis: Connection, names: Collection[str]) -> dict[str, Json]:
     batch = redis.pipeline()
     for name in names:
         keys = Keys.of(name)
-        batch.hget(CLUSTERS, name).zrange(keys.facts, -1, -1).exists(keys.owner).get(keys.paused)
+        batch.get(keys.format).zrange(keys.facts, -1, -1).exists(keys.owner).get(keys.paused)
     replies = iter(batch.execute())
     return {name: _live(name, *islice(replies, 4)) for name in names}
 

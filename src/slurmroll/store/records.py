@@ -5,12 +5,13 @@ import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from importlib.resources import files
 
 from slurmroll.errors import Refused, Unreachable
 from slurmroll.store import changes, events
-from slurmroll.store.connection import Connection
-from slurmroll.store.keys import UPDATE_IDS, Keys, task_alias
+from slurmroll.store.connection import Connection, execute_replicated
+from slurmroll.store.keys import UPDATE_IDS, Keys
 from slurmroll.updates.names import Outcome, State
 from slurmroll.updates.record import AT_ONCE, Place, Record
 from slurmroll.updates.request import Request
@@ -37,6 +38,7 @@ class Records:
     def __init__(self, redis: Connection, cluster: str, owner: str | None = None) -> None:
         """With `owner`, writes are refused while another machine holds the cluster's lease."""
         self._redis = redis
+        self._cluster = cluster
         self._keys = Keys.of(cluster)
         self._owner = owner
         self._script = redis.register_script(_SAVE)
@@ -87,7 +89,7 @@ class Records:
 
     def alias(self, task_id: str, update_id: str) -> None:
         """Let a public task's id stand for its update, for about as long as Flower shows it."""
-        self._redis.set(task_alias(task_id), update_id, ex=timedelta(days=30))
+        self._redis.set(self._keys.task(task_id), update_id, ex=timedelta(days=30))
 
     def line(self) -> Line:
         keys = self._keys
@@ -117,7 +119,7 @@ class Records:
             for update_id in set(oldest) - set(but):
                 batch.delete(keys.update(update_id), keys.log(update_id))
                 batch.lrem(keys.finished, 1, update_id).zrem(keys.updates, update_id)
-                batch.hdel(keys.rollouts, update_id).hdel(UPDATE_IDS, update_id)
+                batch.hdel(keys.rollouts, update_id).rpush(keys.forgotten, update_id)
 
         # Watched, since a retry takes its update off that list.
         self._redis.transaction(forget, keys.finished)
@@ -138,7 +140,8 @@ class Records:
         at, pause = utc_now().isoformat(), _automatic_pause(record)
         change = {
             "id": record.id,
-            "cluster": record.cluster,
+            "cluster": self._cluster,
+            "ids": UPDATE_IDS,
             "version": version,
             "events": changes.of_record(before, record),
             "place": progress.place,
@@ -151,17 +154,27 @@ class Records:
             "lift_automatic_pause": record.state is State.SUCCEEDED,
         }
         values = {"record": record.model_dump_json(), **fields}
-        reply: str = self._script(
+        save = partial(
+            self._script,
             keys=[
                 *(keys.update(record.id), keys.log(record.id), keys.active, keys.queue),
                 *(keys.urgent, keys.parked, keys.finished, keys.updates, keys.sequence),
-                *(keys.events, keys.wake, keys.owner, keys.paused, UPDATE_IDS),
+                *(keys.events, keys.wake, keys.owner, keys.paused, keys.forgotten),
             ],
             args=[json.dumps(change), *(part for pair in values.items() for part in pair)],
         )
+        is_submission = version == 0 and self._owner is None
+        reply = self._replicated(save, record) if is_submission and self._redis.replicas else save()
         if reply == "not_owner":
             raise Unreachable("not_owner", f"another machine's worker owns {record.cluster}")
-        return reply
+        return str(reply)
+
+    def _replicated(self, save: Callable[..., object], record: Record) -> object:
+        batch = self._redis.pipeline(transaction=False)
+        save(client=batch)
+        batch.incr(self._keys.sequence)  # a repeated submission writes nothing to wait for
+        advice = f"update {record.id} may run; to be sure, submit it again with that id"
+        return execute_replicated(self._redis, batch, advice)[0]
 
 
 def _automatic_pause(record: Record) -> Pause | None:

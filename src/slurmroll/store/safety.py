@@ -1,23 +1,31 @@
 """Whether a Redis is fit to hold a cluster's updates."""
 
-from urllib.parse import urlsplit
+from contextlib import suppress
+from dataclasses import replace
 
-from redis import AuthenticationError, ResponseError
+from redis import AuthenticationError, Redis, RedisError, ResponseError
 
 from slurmroll.findings import Finding
-from slurmroll.store.connection import connect, reaching, without_password
+from slurmroll.store.address import Address, Login
+from slurmroll.store.connection import connect, connect_to, reaching, sentinel_options
 
 
 def redis_findings(url: str, real_cluster: bool) -> list[Finding]:
-    findings = []
+    address, findings = Address.of(url), []
     with reaching(url), connect(url) as redis:
         redis.ping()
-        if real_cluster and urlsplit(url).scheme != "unix" and _lets_anyone_in(url):
+        if real_cluster and not address.socket and _lets_anyone_in(address):
             message = (
                 "this Redis takes no password, and whoever can write to it is root on the "
                 "cluster: set requirepass, or use a unix socket"
             )
             findings.append(Finding(code="redis_without_password", message=message))
+        if real_cluster and (sentinel := _open_sentinel(address)):
+            message = (
+                f"the Sentinel at {sentinel} takes no password, and whoever can instruct it can "
+                "send the worker to a Redis of their own: set requirepass in sentinel.conf"
+            )
+            findings.append(Finding(code="sentinel_without_password", message=message))
         try:
             info = redis.info("memory") | redis.info("persistence")
         except ResponseError:  # an ACL may hide it
@@ -31,10 +39,19 @@ def redis_findings(url: str, real_cluster: bool) -> list[Finding]:
     return findings
 
 
-def _lets_anyone_in(url: str) -> bool:
+def _lets_anyone_in(address: Address) -> bool:
     try:
-        with connect(without_password(url)) as stranger:
+        with connect_to(replace(address, login=Login())) as stranger:
             stranger.exists("slurmroll:probe")
     except (AuthenticationError, ResponseError):
         return False
     return True
+
+
+def _open_sentinel(address: Address) -> str | None:
+    options = sentinel_options(replace(address, sentinel_login=Login()))
+    for host, port in address.hosts if address.master else ():
+        with suppress(RedisError), Redis(host, port, **options) as stranger:
+            stranger.execute_command("SENTINEL MASTERS")
+            return f"{host}:{port}"
+    return None

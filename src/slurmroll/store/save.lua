@@ -1,8 +1,9 @@
 -- Writes one record if nobody else has since it was read, and keeps every index in step with it.
 local update, log, active, queue, urgent, parked, finished, updates, sequence, events, wake,
-    owner, paused, ids = unpack(KEYS)
+    owner, paused, forgotten = unpack(KEYS)
 local change = cjson.decode(ARGV[1])
 local id = change.id
+local ids = change.ids -- not among KEYS, for which a cluster's own user would need every right
 
 local version, was = unpack(redis.call('HMGET', update, 'version', 'place'))
 if tonumber(version or 0) ~= change.version then return 'changed' end
@@ -15,6 +16,16 @@ if change.place == 'active' and running and running ~= id then return 'busy' end
 if not version then
     redis.call('HSETNX', ids, id, change.cluster)
     if redis.call('HGET', ids, id) ~= change.cluster then return 'taken' end
+    -- A cluster's own user may not free ids, so that is left to the next submitter who may.
+    for _ = 1, 100 do
+        local old = redis.call('LINDEX', forgotten, 0)
+        if not old then break end
+        local is_free = old ~= id and not redis.call('ZSCORE', updates, old)
+        if is_free and redis.call('HGET', ids, old) == change.cluster then
+            if redis.pcall('HDEL', ids, old) ~= 1 then break end
+        end
+        redis.call('LPOP', forgotten)
+    end
     -- In microseconds, which gives the updates of all clusters one order.
     local time = redis.call('TIME')
     local newest = redis.call('ZRANGE', updates, -1, -1, 'WITHSCORES')[2] or 0

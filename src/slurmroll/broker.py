@@ -13,6 +13,7 @@ from slurmroll.store.keys import queue_name
 
 SUBMIT = "slurmroll.submit"
 RETRY = "slurmroll.retry"
+REPORT_HEALTH = "slurmroll.report_health"
 ANSWER = "slurmroll.answer"
 ROLLOUT = "slurmroll.rollout"
 

@@ -1,14 +1,9 @@
 """The lab's life, and what can be done in it."""
 
 import json
-import os
-import re
-import shlex
 import subprocess
-import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
 
 from slurmroll import dialects
 from slurmroll.cluster import reports
@@ -21,22 +16,19 @@ from slurmroll.revision import Document, Inputs
 from slurmroll.site.model import AwsSettings
 from slurmroll.slurm import conf, hostlist
 from slurmroll_apps.lab import headnode, systemd
+from slurmroll_apps.lab.console import Console
 from slurmroll_apps.lab.database import LabDatabase
-from slurmroll_apps.lab.machine import PROGRAMS, LabProcess, Machine
+from slurmroll_apps.lab.machine import PROGRAMS, Machine
 from slurmroll_apps.lab.requirements import FOR_ACCOUNTING, why_no_lab
 from slurmroll_apps.lab.storage import LabStorage
-from slurmroll_apps.lab.trixie import trixie_tree
 
-_SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
-_PLAIN_PATH = re.compile(r"[\w/.+@=-]+")
 _NOT_UP = {"down", "powered_down", "powering_up", "not_responding"}
 
 
-class Lab:
+class Lab(Console):
     """A ParallelCluster-like head node in its own namespaces, which end with this process.
 
-    `config` and `instance_types` are the texts that it is created from. `slurm` is "24.11" for
-    Debian 13's Slurm in place of this machine's, and defaults to `SLURMROLL_LAB_SLURM`.
+    `config` and `instance_types` are the texts that it is created from.
 
     `storage` stands in for EBS, EFS and the NFS server; see `LabStorage`.
 
@@ -61,12 +53,7 @@ class Lab:
         manager: headnode.Manager = "supervisord",
         slurm: str | None = None,
     ) -> None:
-        self.directory = Path(directory).resolve()
-        if not _PLAIN_PATH.fullmatch(str(self.directory)):
-            raise Refused("no_lab", f"Slurm cannot include files from {self.directory}")
-        slurm = slurm or os.environ.get("SLURMROLL_LAB_SLURM") or None
-        if slurm not in (None, "22.05", "24.11"):
-            raise Refused("no_lab", f"the lab has Slurm 22.05 and 24.11, not {slurm}")
+        super().__init__(directory, slurm)
         self.site = headnode.lab_site(self.directory, manager, clustermgtd)
         self.site_file = self.directory / "site.yaml"
         self._inputs = Inputs(
@@ -78,15 +65,7 @@ class Lab:
         self._accounting = accounting
         self._adopt = adopt
         self._systemd = manager == "systemd"
-        self._trixie = slurm == "24.11"
-        self._machine: Machine | None = None
-
-    def __enter__(self) -> Self:
-        self.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
+        self._variables = (f"SLURM_CONF={self.site.slurm.conf}",)
 
     def start(self) -> None:
         """Returns with the static nodes up. After `stop`, it is a reboot of every machine."""
@@ -95,8 +74,7 @@ class Lab:
         revision = dialects.render(self._inputs, self.site)
         environment = self._boot_environment()
         if is_new := not self.site_file.exists():
-            cgroup_plugin = "disabled" if self._trixie or _own_slurm() >= (24, 5) else "cgroup/v1"
-            headnode.write_head_node(self.directory, self.site, revision, cgroup_plugin)
+            headnode.write_head_node(self.directory, self.site, revision, self.cgroup_plugin)
             self._write_fleet_status("RUNNING")
             if self._adopt:
                 headnode.leave_inputs(self.site, self._inputs)
@@ -111,48 +89,6 @@ class Lab:
             self.stop()
             raise
 
-    def stop(self) -> None:
-        """Ends every process at once. The directory and its logs stay."""
-        if self._machine:
-            self._machine.stop()
-            self._machine = None
-
-    def wrap(self, argv: Sequence[str | Path], *, cwd: Path | None = None) -> list[str]:
-        """The command that runs `argv` inside, with the caller's environment and directory."""
-        setting = [f"--chdir={cwd or Path.cwd()}", f"SLURM_CONF={self.site.slurm.conf}"]
-        return [*self._running().entry(), "env", *setting, *map(str, argv)]
-
-    def run(self, *argv: str | Path, timeout: float = 60) -> str:
-        """What the command prints. Raises `Fault` if it fails."""
-        done = subprocess.run(
-            self.wrap(argv),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=timeout,
-        )
-        if done.returncode:
-            command, output = shlex.join(map(str, argv)), (done.stdout + done.stderr).strip()
-            raise Fault("lab_failed", f"{command}: {output}", command=command, output=output)
-        return done.stdout
-
-    def spawn(
-        self, argv: Sequence[str | Path], *, cwd: Path | None = None, **options: Any
-    ) -> LabProcess:
-        """Takes the options of `subprocess.Popen`."""
-        return self._running().spawn(self.wrap(argv, cwd=cwd), **options)
-
-    def sbatch(self, *options: str, script: str = "sleep 3600") -> str:
-        clean = ("env", "-i", f"PATH={_SYSTEM_PATH}", f"SLURM_CONF={self.site.slurm.conf}")
-        common = ("--parsable", f"--chdir={self.directory}/jobs")
-        return self.run(*clean, "sbatch", *common, *options, f"--wrap={script}").strip()
-
-    def job_state(self, job_id: str) -> str:
-        return self.run("squeue", "-h", "--states=all", f"--jobs={job_id}", "-o", "%T").strip()
-
-    def node_flags(self, node: str) -> frozenset[str]:
-        return reports.nodes(self.run("scontrol", "show", "node", node))[node].flags
-
     def slurmctld_pid(self) -> int | None:
         """As seen from outside, so that it can be signalled. None while it is not running."""
         try:
@@ -164,10 +100,6 @@ class Lab:
     def supervised(self, program: str) -> SupervisedService:
         """One of supervisord's programs, to be watched or operated from outside."""
         return SupervisedService(program, f"unix://{self.inside(headnode.SUPERVISOR_SOCKET)}", 30)
-
-    def inside(self, path: str | Path) -> Path:
-        """The way to a file as the lab sees it, with its mounts. An absolute link leads out."""
-        return Path(f"/proc/{self._running().first_pid}/root{path}")
 
     def use_aws(self, endpoint: str, instance_id: str) -> None:
         """Make the head node this instance of a moto on the lab's loopback, in us-east-1.
@@ -196,25 +128,12 @@ class Lab:
         if self._machine:
             self.run("systemctl", "daemon-reload")
 
-    def wait_until(self, what: str, done: Callable[[], object], timeout: float = 60) -> None:
-        deadline, pause = time.monotonic() + timeout, 0.005
-        while not done():
-            if self._running().failed or time.monotonic() > deadline:
-                raise Fault("lab_failed", f"gave up waiting for {what}\n{self._last_words()}")
-            time.sleep(pause := min(pause * 1.3, 0.1))
-
-    def wait_for_port(self, what: str, port: int) -> None:
-        self.wait_until(what, lambda: self.run("ss", "-Hltn", f"sport = {port}"))
-
     def _boot_environment(self) -> dict[str, str]:
         return {
-            "PATH": _SYSTEM_PATH,
+            **super()._boot_environment(),
             "SLURM_CONF": str(self.site.slurm.conf),
-            "LAB_DIR": str(self.directory),
-            "LAB_PROGRAMS": str(PROGRAMS),
             "LAB_HOSTNAME": headnode.HOSTNAME,
             "LAB_ADDRESS": headnode.ADDRESS,
-            "LAB_USR": str(trixie_tree() / "usr") if self._trixie else "",
             "LAB_CGROUP": str(systemd.new_cgroup()) if self._systemd else "",
         }
 
@@ -290,17 +209,3 @@ class Lab:
     def _write_fleet_status(self, status: str) -> None:
         text = json.dumps({"status": status})
         write_atomically(self.directory / "fleet-status.json", text.encode(), 0o644)
-
-    def _running(self) -> Machine:
-        if self._machine is None:
-            raise Fault("lab_failed", "the lab is not running")
-        return self._machine
-
-    def _last_words(self) -> str:
-        logs = sorted((self.directory / "log").glob("*.out"))
-        return "\n".join(f"{log}:\n{log.read_text(errors='replace')[-600:]}" for log in logs)
-
-
-def _own_slurm() -> tuple[int, int]:
-    printed = subprocess.check_output(["slurmd", "-V"], env={"PATH": _SYSTEM_PATH}, text=True)
-    return reports.version(printed) or (0, 0)

@@ -51,10 +51,17 @@ class LabProcess:
 
 
 class Machine:
-    """Runs `boot` as the first process of new namespaces, until stopped or until we die."""
+    """Runs `boot` as the first process of new namespaces, until stopped or until we die.
 
-    def __init__(self, boot: Sequence[str], env: Mapping[str, str], log: Path) -> None:
+    Its mounts begin as a copy of those of `like`, or else of ours.
+    """
+
+    def __init__(
+        self, boot: Sequence[str], env: Mapping[str, str], log: Path, like: "Machine | None" = None
+    ) -> None:
         unshare = ["unshare", *_NAMESPACES, "--fork", "--kill-child", "--mount-proc"]
+        if like:
+            unshare = ["nsenter", f"--target={like.first_pid}", "--mount", "--", *unshare]
         with log.open("ab") as output:
             self._keeper = subprocess.Popen(
                 ["bash", str(PROGRAMS / "keeper.sh"), *unshare, *boot],

@@ -22,9 +22,12 @@ _PACKAGE_OF = {
     "fuser": "psmisc",
     "mkfs.ext4": "e2fsprogs",
     "openssl": "openssl",
+    "ssh": "openssh-client",
+    "sshd": "openssh-server",
 }
 _FOR_EVERY_LAB = ("slurmctld", "slurmd", "scontrol", "munged", "supervisord", "ip")
 FOR_ACCOUNTING = ("slurmdbd", "mariadbd")
+FOR_HOSTS = ("ssh", "sshd")
 _NAMESPACES = ("--mount", "--net", "--pid", "--uts", "--ipc", "--time", "--fork", "--mount-proc")
 
 

@@ -5,18 +5,7 @@ mount --no-mtab -t tmpfs -o mode=755 run /run
 mkdir -p /run/munge /run/lab/{etc,etc.work,sbin,nodes,efs,volumes}
 mount --bind "$LAB_DIR/log" /var/log
 
-if [[ -n $LAB_USR ]]; then
-    # Read-only, and with the machine's Python still showing through.
-    mount -t overlay -o "lowerdir=$LAB_USR:/usr" usr /usr
-    for plugins in "$LAB_USR"/lib/*/slurm-wlm; do
-        mount --bind -o ro "$plugins" "/usr${plugins#"$LAB_USR"}"
-    done
-fi
-
-# Accounting asks for a plugin that would make cgroups on this machine. This one reads /proc.
-for plugin in /usr/lib/*/slurm-wlm/jobacct_gather_cgroup.so; do
-    [[ -e $plugin ]] && mount --bind -o ro "${plugin%cgroup.so}linux.so" "$plugin"
-done
+source "$LAB_PROGRAMS/choose-slurm.sh"
 
 install -m 755 "$LAB_PROGRAMS/mount-efs.sh" /run/lab/sbin/mount.efs
 install -m 755 "$LAB_PROGRAMS/exportfs.sh" /run/lab/sbin/exportfs

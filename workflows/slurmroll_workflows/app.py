@@ -9,7 +9,12 @@ from slurmroll.updates.names import step_task_id
 from slurmroll.updates.record import Record
 from slurmroll_tasks.runner import Runner
 
-TASK_MODULES = ("slurmroll_tasks.wrapper", "slurmroll_tasks.public", "slurmroll_tasks.background")
+TASK_MODULES = (
+    "slurmroll_tasks.wrapper",
+    "slurmroll_tasks.public",
+    "slurmroll_tasks.background",
+    "slurmroll_tasks.health",
+)
 
 
 def create_worker_app(runner: Runner, redis_url: str) -> "Celery[Any]":

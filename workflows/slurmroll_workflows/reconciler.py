@@ -10,6 +10,7 @@ from kombu.exceptions import OperationalError
 from redis import RedisError
 
 from slurmroll.errors import SlurmrollError, Unreachable
+from slurmroll.health.keeper import HealthKeeper
 from slurmroll_tasks.runner import Runner
 from slurmroll_workflows import recovery
 from slurmroll_workflows.app import CeleryPost
@@ -28,12 +29,13 @@ DEAF_FOR = 45.0
 
 
 class Reconciler:
-    """Three threads, so that neither a silent Redis nor a silent Slurm holds up the others."""
+    """Separate threads, so that neither a silent Redis nor a silent Slurm holds up the others."""
 
     def __init__(self, runner: Runner, post: CeleryPost) -> None:
         self._runner, self._head, self._post = runner, runner.head, post
         self._dispatcher = Dispatcher(runner, post.send_route)
         self._monitor = Monitor(runner, post.send_rollout)
+        self._health = HealthKeeper(runner.head, runner.redis, runner.identity)
         self._guard = Guard(runner.head)
         self._pulse = Pulse(runner.head.site)
         self._stopping = threading.Event()
@@ -47,6 +49,7 @@ class Reconciler:
         jobs = {
             self._dispatch: self._stopping,
             self._watch: self._stopping,
+            self._health.turn: self._stopping,
             self._keep_guard: never,
         }
         for job, until in jobs.items():

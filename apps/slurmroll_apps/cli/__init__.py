@@ -16,6 +16,7 @@ _SECTIONS = {
     "changing": ("Changing a cluster", "plan submit rollback retry cancel"),
     "following": ("Following updates", "status list logs watch"),
     "rollouts": ("Replacing nodes", "rollout"),
+    "health": ("Faulty nodes", "health"),
     "cluster": ("A cluster as a whole", "history show drift pause resume"),
     "head_node": ("On the head node", "init doctor worker recover"),
     "servers": ("Looking around", "demo flower api"),

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, IPvAnyNetwork, StringConstraints, model_validator
 
 from slurmroll.frozen import Frozen
+from slurmroll.health.settings import HealthSettings
 from slurmroll.rollout.settings import RolloutSettings
 from slurmroll.site.ssh import SshSettings
 
@@ -133,6 +134,7 @@ class Site(Frozen):
     ssh: SshSettings = Field(default_factory=SshSettings)
     hooks: Hooks = Field(default_factory=Hooks)
     rollout: RolloutSettings = Field(default_factory=RolloutSettings)
+    health: HealthSettings = Field(default_factory=HealthSettings)
     fstab: AbsolutePath = Path("/etc/fstab")
     write_roots: tuple[AbsolutePath, ...] = ()  # besides the two etc directories
     rehearsal: bool = True

@@ -22,6 +22,7 @@ _SECTIONS = {
     "servers": ("Looking around", "demo flower api"),
     "monitoring": ("Monitoring", "metrics"),
     "tokens": ("Access to the API", "token"),
+    "fleet": ("Many clusters", "acl"),
 }
 _MODULES = {name: module for module, (_, names) in _SECTIONS.items() for name in names.split()}
 

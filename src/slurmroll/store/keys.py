@@ -1,16 +1,12 @@
 """Where things are in Redis. All that belongs to a cluster starts with its queue's name."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 FORMAT = 1
 
-CLUSTERS = "slurmroll:clusters"  # hash: name -> the format of its keys
+CLUSTERS = "slurmroll:clusters"  # set of the names that workers have claimed
 UPDATE_IDS = "slurmroll:ids"  # hash: update id -> cluster
-
-
-def task_alias(task_id: str) -> str:
-    """Holds the id of the update that a public task concerned."""
-    return f"slurmroll:task:{task_id}"
 
 
 def queue_name(cluster: str) -> str:
@@ -41,6 +37,7 @@ class Keys:
     prefix: str
 
     @classmethod
+    @lru_cache(maxsize=4096)
     def of(cls, cluster: str) -> "Keys":
         prefix = f"{queue_name(cluster)}:"
         names = (name for name in cls.__dataclass_fields__ if name != "prefix")

@@ -19,7 +19,7 @@ _ENDS = FINAL_STATES | {"done", "halted", "aborted"}
 
 
 def is_over(status: reading.Json, *, rollout: bool) -> bool:
-    rolling = rollout and status["rollout"] and status["rollout"]["state"] != "done"
+    rolling = rollout and status["rollout"] and status["rollout"]["state"] not in _ENDS
     return status["state"] in FINAL_STATES and not rolling
 
 

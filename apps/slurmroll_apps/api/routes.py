@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 from fastapi import Body, Depends, FastAPI, Header, Path, Query, Request
 from pydantic import BaseModel, ConfigDict, create_model
-from pydantic_core import PydanticSerializationError
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
@@ -14,7 +13,6 @@ from starlette.responses import Response
 from slurmroll.client import Update
 from slurmroll.client.operation import PREFIX, Operation
 from slurmroll.client.remote import REPEATED_HEADER
-from slurmroll.errors import Refused
 from slurmroll.updates.status import Status
 from slurmroll_apps.api import idempotency, streams
 from slurmroll_apps.api.gate import Caller, caller_of
@@ -83,15 +81,12 @@ class Route:
         return self._operation.checked((), parts | ({"after": resume} if resume else {}))
 
     def _answer(self, caller: Caller, arguments: BaseModel, key: str | None) -> Response:
-        try:
-            asked = arguments.model_dump_json()
-        except PydanticSerializationError:
-            raise Refused("bad_request", "a text holds half of a UTF-16 surrogate pair") from None
         if key is None:
             result, repeated = self._act(caller, arguments)
         else:
             key = idempotency.scoped(caller.token.name, key)
-            asked = f"{self._operation.name} {caller.token.model_dump_json()} {asked}"
+            # With the token's rights, so that a later one of that name is not told the result.
+            asked = f"{self._operation.name} {caller.token!r} {arguments.model_dump_json()}"
             with self._tokens.redis() as redis:
                 result, repeated = idempotency.once(
                     redis, key, asked, partial(self._act, caller, _with_id(arguments, key))

@@ -57,7 +57,10 @@ def target(handler: Handler) -> Handler:
 
     @site
     @click.option(
-        "--redis", metavar="URL", help="By default $SLURMROLL_REDIS_URL, else the site file's."
+        "--redis",
+        metavar="URL",
+        help="By default $SLURMROLL_REDIS_URL, else the site file's. Clients go through "
+        "$SLURMROLL_API_URL instead, if it is set.",
     )
     @functools.wraps(handler)
     def with_target(site: Path | None, redis: str | None, **others: Any) -> Any:

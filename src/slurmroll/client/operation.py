@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal, TypeVar, cast, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, create_model
 from pydantic.fields import FieldInfo
+from pydantic_core import PydanticSerializationError
 
 from slurmroll.client.access import Scope
 from slurmroll.client.session import Session, unknown_update
@@ -107,9 +108,13 @@ class Operation:
                     raise unknown_update(value)
                 raise Refused(f"unknown_{name}", f"no {name} is named {value!r}")
         try:
-            return self.arguments.model_validate(given)
+            checked = self.arguments.model_validate(given)
+            checked.model_dump_json()
         except ValidationError as error:
             raise bad_request(error.errors()) from None
+        except PydanticSerializationError:
+            raise Refused("bad_request", "a text is not Unicode: it has a lone surrogate") from None
+        return checked
 
     def run(self, session: Session, checked: BaseModel) -> Any:
         arguments = {name: getattr(checked, name) for name in checked.model_fields_set}

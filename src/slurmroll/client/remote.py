@@ -20,6 +20,7 @@ from slurmroll.variables import API_TOKEN_VARIABLE
 REPEATED_HEADER = "Idempotent-Replayed"
 
 _SILENCE = 30.0  # a stream says something far more often
+_NO_PROXY = dict.fromkeys(("all://", "http://", "https://"))
 _PASSING = ("api_unreachable", "redis_unreachable", "too_busy")
 
 
@@ -36,7 +37,7 @@ class Remote:
             base_url=address,
             headers={"Authorization": f"Bearer {token}"},
             # No proxy is to see a token that was meant to stay on this machine.
-            mounts={"all://": None, "http://": None} if is_loopback(address.host) else None,
+            mounts=_NO_PROXY if is_loopback(address.host) else None,
             limits=httpx.Limits(max_connections=None, keepalive_expiry=2),
         )
 

@@ -15,6 +15,9 @@ from slurmroll_apps.tethered import Tethered
 from tests.support.lab import eventually, queue
 from tests.support.stack import COMMAND
 
+JSON = {"Content-Type": "application/json"}
+FOR_LATER = {"cluster": "elsewhere", "config": "it stays queued"}
+
 _NO_AUTHORITIES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # loading the usual ones is slow
 _sizes = itertools.count(5)
 
@@ -61,6 +64,14 @@ class ApiServer:
         return httpx.Client(
             base_url=self.url, headers=headers, timeout=60, trust_env=False, verify=_NO_AUTHORITIES
         )
+
+
+def problem(response):
+    assert response.headers["content-type"] == "application/problem+json"
+    body = response.json()
+    assert body["status"] == response.status_code
+    assert body["title"]
+    return body["status"], body["code"]
 
 
 def fresh_config(stack):

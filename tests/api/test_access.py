@@ -14,7 +14,7 @@ from tests.api.server import example_of
 from tests.cli.running import json_of
 
 # Only for its table: nothing connects.
-APP = App("unix:///nowhere", "http://127.0.0.1")
+APP = App("unix:///nowhere", "http://127.0.0.1", 1)
 ROUTES = sorted(
     (method, route.path) for route in APP.routes for method in route.methods if method != "HEAD"
 )

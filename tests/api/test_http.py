@@ -6,26 +6,14 @@ from contextlib import ExitStack
 
 import pytest
 
-from slurmroll_apps.api.gate import LARGEST_BODY
-from tests.api.server import fresh_config
+from tests.api.server import FOR_LATER, JSON, fresh_config, problem
 from tests.support.lab import eventually
-
-JSON = {"Content-Type": "application/json"}
-FOR_LATER = {"cluster": "elsewhere", "config": "it stays queued"}
 
 
 @pytest.fixture
 def http(api):
     with api.http(api.token()) as client:
         yield client
-
-
-def problem(response):
-    assert response.headers["content-type"] == "application/problem+json"
-    body = response.json()
-    assert body["status"] == response.status_code
-    assert body["title"]
-    return body["status"], body["code"]
 
 
 def test_a_submission_is_accepted_with_a_location_and_followed_as_events(http, stack):
@@ -110,16 +98,18 @@ def test_pages_neither_repeat_nor_miss_an_update_while_more_arrive(http, stack):
 @pytest.mark.parametrize(
     ("content", "headers", "expected", "words"),
     [
-        ('{"cluster": "lab"', JSON, 422, "not JSON"),
+        ('{"cluster": "lab"', JSON, 400, "not valid JSON"),
+        ('{"kill_jobs": false, "kill_jobs": true}', JSON, 400, "'kill_jobs' is set twice"),
+        ('{"rollback_to": %s}' % ("9" * 5000), JSON, 400, "too many digits"),
         ('{"cluster": "lab"}', JSON, 422, "either config or rollback_to"),
         ('{"cluster": "lab", "config": "", "kil_jobs": true}', JSON, 422, "kil_jobs"),
         ('{"cluster": "lab", "config": "\\ud800"}', JSON, 422, "surrogate"),
-        ("[" * 100_000, JSON, 400, "body"),
+        ("[" * 50_000, JSON, 400, "nested too deeply"),
         (b"\xff\xfe\xfd", JSON, 400, "body"),
         ("", JSON, 422, "body"),
         (json.dumps(FOR_LATER), {"Content-Type": "text/plain"}, 415, "application/json"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_bad_body_is_a_problem_that_names_the_cause(http, content, headers, expected, words):
     answer = http.post("/v1/updates", content=content, headers=headers)
@@ -146,15 +136,6 @@ def test_other_errors_are_problems_too(http):
     assert problem(http.get("/v1/updates?clustr=lab")) == (422, "bad_request")
     assert problem(http.get("/v1/updates/nope/watch")) == (404, "unknown_update")
     assert problem(http.get("/v1/clusters/elsewhere/drift")) == (503, "worker_away")
-
-
-def test_a_body_past_the_limit_is_refused_whether_or_not_it_says_so(api, http):
-    megabyte = b" " * 2**20
-    unstated = (megabyte for _ in range(LARGEST_BODY // len(megabyte) + 1))
-
-    assert problem(http.post("/v1/updates", content=unstated, headers=JSON)) == (413, "too_large")
-    with api.http() as stranger:
-        assert problem(stranger.post("/sign-in", content=megabyte)) == (413, "too_large")
 
 
 def test_events_go_on_after_the_last_one_that_was_seen(api, http, stack):

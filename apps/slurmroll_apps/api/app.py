@@ -1,5 +1,6 @@
 """The web application: the API's routes, their description and the console."""
 
+import threading
 from functools import partial
 from importlib.metadata import version
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
 from slurmroll import metrics
@@ -18,14 +20,14 @@ from slurmroll_apps.api.console.pages import add_pages, page_of
 from slurmroll_apps.api.console.rendering import render
 from slurmroll_apps.api.console.sign_in import add_sign_in
 from slurmroll_apps.api.gate import Gate, caller_of, wants_page
+from slurmroll_apps.api.limits import Limits
 from slurmroll_apps.api.responses import problem_of, problem_response
 from slurmroll_apps.api.routes import Route
-from slurmroll_apps.api.streams import LongCalls
 from slurmroll_apps.api.tokens import Tokens
 
 
 class App(FastAPI):
-    def __init__(self, redis_url: str, flower_url: str) -> None:
+    def __init__(self, redis_url: str, flower_url: str, rate: int) -> None:
         super().__init__(
             title="slurmroll",
             summary="Changes live Slurm clusters safely.",
@@ -35,15 +37,16 @@ class App(FastAPI):
             redirect_slashes=False,
             responses={"default": {"model": Problem, "description": "Why it was not done."}},
         )
-        client, tokens = Client(redis_url), Tokens(redis_url)
-        self.long_calls = LongCalls()
-        self.add_middleware(Gate, client=client, tokens=tokens)
+        client, tokens, limits = Client(redis_url), Tokens(redis_url), Limits(rate)
+        self.stopping = threading.Event()
+        self.add_middleware(Gate, client=client, tokens=tokens, limits=limits)
         for operation in OPERATIONS:
-            Route(operation, tokens, self.long_calls).add_to(self)
+            Route(operation, tokens, self.stopping).add_to(self)
         self.add_api_route("/metrics", partial(_metrics, tokens), include_in_schema=False)
-        add_sign_in(self, tokens)
+        add_sign_in(self, tokens, limits)
         add_pages(self, flower_url)
-        for kind in (SlurmrollError, RequestValidationError, HTTPException, Exception):
+        expected = (SlurmrollError, RequestValidationError, HTTPException, ClientDisconnect)
+        for kind in (*expected, Exception):
             self.add_exception_handler(kind, self._explain)
 
     def openapi(self) -> dict[str, Any]:

@@ -1,13 +1,14 @@
 """What every request passes before it is routed or its body is read."""
 
+import math
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from urllib.parse import urlencode
 
-from starlette.concurrency import run_in_threadpool
+import anyio
 from starlette.datastructures import MutableHeaders
-from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -15,12 +16,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from slurmroll.client import Client
 from slurmroll.client.operation import PREFIX
 from slurmroll.errors import Refused, SlurmrollError, Unreachable
+from slurmroll_apps.api import bodies
+from slurmroll_apps.api.limits import LARGE_BODY, Limits
 from slurmroll_apps.api.responses import problem_response
 from slurmroll_apps.api.tokens import Token, Tokens
 
 SIGN_IN = "/sign-in"
 SESSION_COOKIE = "slurmroll_session"
-LARGEST_BODY = 64 * 2**20
 LARGEST_FORM = 16 * 2**10
 
 _ALWAYS = {
@@ -54,8 +56,11 @@ def wants_page(request: Request) -> bool:
 class Gate:
     """Closed by default, so that a new route cannot forget to ask for a token."""
 
-    def __init__(self, app: ASGIApp, client: Client, tokens: Tokens) -> None:
-        self._app, self._client, self._tokens = app, client, tokens
+    def __init__(self, app: ASGIApp, client: Client, tokens: Tokens, limits: Limits) -> None:
+        self._app, self._client, self._tokens, self._limits = app, client, tokens, limits
+        self._for_strangers = anyio.CapacityLimiter(40)
+        # Past the gate each token has its limit. A common one would let one caller use it up.
+        anyio.to_thread.current_default_thread_limiter().total_tokens = math.inf
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -63,26 +68,29 @@ class Gate:
                 MutableHeaders(scope=message).update(_ALWAYS)
             await send(message)
 
-        request = Request(scope)
-        limit = LARGEST_BODY if is_for_api(request) else LARGEST_FORM
-        answer = await self._objection(request, limit) or self._app
-        await answer(scope, _counting(receive, limit), send_with_headers)
+        request, answer = Request(scope, receive), self._app
+        with ExitStack() as held:
+            try:
+                if scope["path"] != SIGN_IN:
+                    await self._admit(request, held)
+                if not is_for_api(request):  # whose routes each have their own limit
+                    receive = bodies.limited(request, LARGEST_FORM)
+            except SlurmrollError as error:
+                answer = _refusal(request, error)
+            await answer(scope, receive, send_with_headers)
 
-    async def _objection(self, request: Request, limit: int) -> Response | None:
+    async def _admit(self, request: Request, held: ExitStack) -> None:
         try:
-            if request.scope["path"] != SIGN_IN:
-                request.state.caller = await run_in_threadpool(self._identify, request)
+            caller = await anyio.to_thread.run_sync(
+                self._identify, request, limiter=self._for_strangers
+            )
         except Unreachable as error:
             # Redis's address is not for someone who may be a stranger.
-            return problem_response(Unreachable(error.code, "the API cannot reach Redis"))
-        except SlurmrollError as error:
-            if not wants_page(request):
-                return problem_response(error)
-            back = {"back": request.scope["path"] if request.method == "GET" else "/"}
-            return RedirectResponse(f"{SIGN_IN}?{urlencode(back)}", 303)
-        if int(request.headers.get("content-length", 0)) > limit:
-            return problem_response(Refused("too_large", _too_large(limit)))
-        return None
+            raise Unreachable(error.code, "the API cannot reach Redis") from None
+        size = bodies.stated_size(request)
+        large = size is None or size > LARGE_BODY
+        held.enter_context(self._limits.admitting(caller.token.name, large=large))
+        request.state.caller = caller
 
     def _identify(self, request: Request) -> Caller:
         scheme, _, credential = request.headers.get("authorization", "").partition(" ")
@@ -99,20 +107,8 @@ class Gate:
         return Caller(token, self._client.limited_to(token), credential, lambda: look() == token)
 
 
-def _counting(receive: Receive, limit: int) -> Receive:
-    """For a body that does not state its length."""
-    size = 0
-
-    async def counted() -> Message:
-        nonlocal size
-        message = await receive()
-        size += len(message.get("body", b""))
-        if size > limit:
-            raise HTTPException(413, _too_large(limit))
-        return message
-
-    return counted
-
-
-def _too_large(limit: int) -> str:
-    return f"the request's body is larger than {limit:,} bytes"
+def _refusal(request: Request, error: SlurmrollError) -> Response:
+    if error.code != "bad_token" or not wants_page(request):
+        return problem_response(error)
+    back = {"back": request.scope["path"] if request.method == "GET" else "/"}
+    return RedirectResponse(f"{SIGN_IN}?{urlencode(back)}", 303)

@@ -5,6 +5,7 @@ from typing import Any
 
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
 from slurmroll.client.operation import bad_request
@@ -14,7 +15,7 @@ from slurmroll.errors import Refused, SlurmrollError
 _CODES = {404: "no_such_route", 405: "wrong_method", 413: "too_large"}
 _HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
-    429: {"Retry-After": "2"},
+    429: {"Retry-After": "1"},
     503: {"Retry-After": "2"},
 }
 
@@ -27,6 +28,8 @@ def problem_of(error: Exception) -> Problem:
     if isinstance(error, HTTPException):
         code = _CODES.get(error.status_code, "bad_request")
         return Problem.of(Refused(code, error.detail), error.status_code)
+    if isinstance(error, ClientDisconnect):
+        return Problem.of(Refused("bad_request", "the body broke off"), 400)
     return Problem.of(SlurmrollError("internal_error", "a bug; the API's log has the cause"), 500)
 
 
@@ -40,6 +43,4 @@ def problem_response(error: Exception) -> Response:
 def _without_place(problem: Mapping[str, Any]) -> Mapping[str, Any]:
     """FastAPI puts "body" or "query" before the field's name, which the client does not."""
     place = problem["loc"]
-    if problem["type"] == "json_invalid":
-        return {"loc": (), "msg": f"the body is not JSON, at character {place[1]}"}
     return {**problem, "loc": place[1:] or place}

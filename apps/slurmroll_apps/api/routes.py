@@ -1,13 +1,15 @@
 """A route for each operation of the client, made from its signature."""
 
 import inspect
+import threading
+from collections.abc import Callable, Coroutine
 from functools import partial
 from typing import Annotated, Any
 
-from fastapi import Body, Depends, FastAPI, Header, Path, Query, Request
+import anyio
+from fastapi import Body, FastAPI, Header, Path, Query, Request
+from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict, create_model
-from starlette.concurrency import run_in_threadpool
-from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from slurmroll.client import Update
@@ -15,6 +17,7 @@ from slurmroll.client.operation import PREFIX, Operation
 from slurmroll.client.remote import REPEATED_HEADER
 from slurmroll.updates.status import Status
 from slurmroll_apps.api import idempotency, streams
+from slurmroll_apps.api.bodies import JsonRequest
 from slurmroll_apps.api.gate import Caller, caller_of
 from slurmroll_apps.api.tokens import Tokens
 
@@ -28,8 +31,8 @@ _RESUME = Header(alias="Last-Event-ID", description="Takes the place of `after`.
 
 
 class Route:
-    def __init__(self, operation: Operation, tokens: Tokens, calls: streams.LongCalls) -> None:
-        self._operation, self._tokens, self._calls = operation, tokens, calls
+    def __init__(self, operation: Operation, tokens: Tokens, stopping: threading.Event) -> None:
+        self._operation, self._tokens, self._stopping = operation, tokens, stopping
         self._gives_update = operation.result_type is Update
         self._gives_nothing = operation.result_type is None
         self._waits = "timeout" in operation.arguments.model_fields
@@ -40,22 +43,16 @@ class Route:
         async def endpoint(request: Request, **parts: Any) -> Response:
             return await self._respond(caller_of(request), parts)
 
-        async def admit(request: Request) -> None:
-            caller_of(request).token.check_scope(operation.scope)
-            media_type = request.headers.get("content-type", "").partition(";")[0]
-            if await request.body() and media_type.strip().lower() != "application/json":
-                raise HTTPException(415, "send the body as Content-Type: application/json")
-
         setattr(endpoint, "__signature__", self._signature())  # noqa: B010 - unknown to mypy
         summary = inspect.getdoc(operation.function) or ""
-        app.add_api_route(
+        app.router.add_api_route(
             operation.path,
             endpoint,
             methods=[operation.verb],
             name=operation.name,
             operation_id=operation.name,
             description=f"{summary}\n\nScope: `{operation.scope}`.",
-            dependencies=[Depends(admit)],
+            route_class_override=_guarded(operation),
             **self._documented_answer(),
         )
 
@@ -65,12 +62,10 @@ class Route:
         if operation.streams:
             start = partial(operation.run, caller.client, arguments)
             events = streams.events_of(operation, caller, start)
-            return streams.EventStream(self._calls, caller, events)
-        answer = partial(self._answer, caller, arguments, key)
-        if not self._waits:
-            return await run_in_threadpool(answer)
-        with self._calls.place_for(caller):
-            return await self._calls.run(answer)
+            return streams.EventStream(events, self._stopping)
+        return await anyio.to_thread.run_sync(
+            self._answer, caller, arguments, key, abandon_on_cancel=self._waits
+        )
 
     def _arguments(self, parts: dict[str, Any]) -> BaseModel:
         query, body, resume = (parts.pop(name, None) for name in ("query", "body", "resume"))
@@ -149,6 +144,22 @@ class Route:
             stream = {"description": text, "content": {streams.MEDIA_TYPE: {}}}
             return {"response_class": Response, "responses": {200: stream}}
         return {"response_model": self._operation.result_type}
+
+
+def _guarded(operation: Operation) -> type[APIRoute]:
+    """FastAPI itself would read and parse any body before the token's scope is looked at."""
+
+    class Guarded(APIRoute):
+        def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+            handle = super().get_route_handler()
+
+            async def guarded(request: Request) -> Response:
+                caller_of(request).token.check_scope(operation.scope)
+                return await handle(await JsonRequest.read(request, operation.largest))
+
+            return guarded
+
+    return Guarded
 
 
 def _parameter(name: str, annotation: Any, *, optional: bool = False) -> inspect.Parameter:

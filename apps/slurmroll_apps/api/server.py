@@ -22,6 +22,7 @@ def run_api(
     tls: tuple[Path, Path] | None,
     plain_http: bool,
     flower_url: str,
+    rate: int,
 ) -> None:
     """Serve until SIGTERM or Ctrl-C. `tls` is the certificate and its key."""
     if not (tls or plain_http or is_loopback(address)):
@@ -40,7 +41,7 @@ def run_api(
     logging.getLogger("uvicorn.access").setLevel(logging.INFO)
 
     config = uvicorn.Config(
-        App(redis_url, flower_url),
+        App(redis_url, flower_url, rate),
         ssl_certfile=tls and tls[0],
         ssl_keyfile=tls and tls[1],
         log_config=None,
@@ -64,7 +65,8 @@ class _Server(uvicorn.Server):
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """Streams would hold the exit up. A signal is no failure, so it is not raised again."""
         assert isinstance(self.config.app, App)
-        self.config.app.long_calls.stopping = self.should_exit = True
+        self.config.app.stopping.set()
+        self.should_exit = True
 
 
 def _listen(address: str, port: int) -> socket.socket:

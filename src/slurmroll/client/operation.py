@@ -8,6 +8,7 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from typing import Annotated, Any, Literal, TypeVar, cast, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, create_model
@@ -25,6 +26,8 @@ Seconds = Annotated[float, Field(ge=0, le=366 * 24 * 3600, allow_inf_nan=False)]
 
 PREFIX = "/v1"
 OPERATIONS: list["Operation"] = []
+
+_MOST_FINDINGS = 200
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,11 @@ class Operation:
     @cached_property
     def signature(self) -> inspect.Signature:
         return inspect.signature(self.function, eval_str=True)
+
+    @property
+    def largest(self) -> int:
+        """Bytes of JSON. Only what is submitted carries files."""
+        return (64 if self.scope is Scope.SUBMIT else 4) * 2**20
 
     @property
     def streams(self) -> bool:
@@ -109,11 +117,13 @@ class Operation:
                 raise Refused(f"unknown_{name}", f"no {name} is named {value!r}")
         try:
             checked = self.arguments.model_validate(given)
-            checked.model_dump_json()
+            size = len(checked.model_dump_json().encode())
         except ValidationError as error:
             raise bad_request(error.errors()) from None
         except PydanticSerializationError:
             raise Refused("bad_request", "a text is not Unicode: it has a lone surrogate") from None
+        if size > self.largest:
+            raise too_large(self.largest)
         return checked
 
     def run(self, session: Session, checked: BaseModel) -> Any:
@@ -159,8 +169,12 @@ def bad_request(problems: Any) -> Refused:
             path=".".join(map(str, problem["loc"])) or None,
             message=problem["msg"].removeprefix("Value error, "),
         )
-        for problem in problems
+        for problem in islice(problems, _MOST_FINDINGS)
     )
+
+
+def too_large(limit: int) -> Refused:
+    return Refused("too_large", f"the request is larger than {limit:,} bytes")
 
 
 def _fits_a_path(text: str) -> bool:

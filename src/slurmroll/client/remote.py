@@ -1,6 +1,7 @@
 """Calling operations through the HTTP API."""
 
 import ipaddress
+import random
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -104,10 +105,14 @@ class Remote:
             json=body if operation.verb == "POST" else None,
             timeout=httpx.Timeout(_SILENCE + wait, connect=5),
         )
-        response = self._http.send(request, stream=operation.streams)
-        if response.is_success:
-            return response
-        raise self._error(response)
+        deadline = time.monotonic() + PATIENCE
+        while not (response := self._http.send(request, stream=operation.streams)).is_success:
+            error = self._error(response)
+            # Such a request was not acted on, so even a POST is safe to send again.
+            if error.code != "too_busy" or time.monotonic() > deadline:
+                raise error
+            time.sleep(random.uniform(0.5, 1.5))
+        return response
 
     def _error(self, response: httpx.Response) -> SlurmrollError:
         with suppress(ValidationError):

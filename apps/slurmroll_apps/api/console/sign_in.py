@@ -10,6 +10,7 @@ from starlette.responses import RedirectResponse, Response
 from slurmroll_apps.api.console.forgery import check_form, proof_of
 from slurmroll_apps.api.console.rendering import render
 from slurmroll_apps.api.gate import SESSION_COOKIE, SIGN_IN, caller_of
+from slurmroll_apps.api.limits import Limits
 from slurmroll_apps.api.tokens import Tokens
 
 Field = Annotated[str, Form()]
@@ -18,7 +19,7 @@ _VISITOR_COOKIE = "slurmroll_visitor"  # what the sign-in form's proof follows f
 _OWN_PAGE = r"/(clusters|updates)/[A-Za-z0-9._:@-]+"
 
 
-def add_sign_in(app: FastAPI, tokens: Tokens) -> None:
+def add_sign_in(app: FastAPI, tokens: Tokens, limits: Limits) -> None:
     @app.get(SIGN_IN, include_in_schema=False)
     def sign_in_page(request: Request, back: str = "/") -> Response:
         return _form(request, back)
@@ -28,10 +29,11 @@ def add_sign_in(app: FastAPI, tokens: Tokens) -> None:
         request: Request, csrf: Field = "", token: Field = "", back: Field = ""
     ) -> Response:
         check_form(request, request.cookies.get(_VISITOR_COOKIE, ""), csrf)
-        if tokens.find(token.strip()) is None:
+        if (found := tokens.find(token.strip())) is None:
             return _form(request, back, wrong=True)
         response = RedirectResponse(own_page(back), 303)
-        _set_cookie(request, response, SESSION_COOKIE, tokens.open_session(token.strip()))
+        with limits.admitting(found.name):
+            _set_cookie(request, response, SESSION_COOKIE, tokens.open_session(token.strip()))
         return response
 
     @app.post("/sign-out", include_in_schema=False)

@@ -34,6 +34,14 @@ def demo(real: bool, keep: bool) -> None:
     envvar="SLURMROLL_FLOWER_URL",
     help="Where browsers find Flower, for the console's links.",
 )
+@click.option(
+    "--rate",
+    type=click.IntRange(1, 10**6),
+    default=200,
+    show_default=True,
+    metavar="N",
+    help="Requests a second that each token may keep up.",
+)
 @options.target
 def api(
     target: Target,
@@ -43,6 +51,7 @@ def api(
     tls_key: Path | None,
     plain_http: bool,
     flower_url: str,
+    rate: int,
 ) -> None:
     """Serve the HTTP API and the console.
 
@@ -62,6 +71,7 @@ def api(
         tls=tls,
         plain_http=plain_http,
         flower_url=flower_url,
+        rate=rate,
     )
 
 

@@ -5,12 +5,15 @@ from slurmroll.client.following import FollowingOperations
 from slurmroll.client.handle import Update
 from slurmroll.client.requests import build_request
 from slurmroll.client.updates import UpdateOperations
+from slurmroll.health.operations import HealthOperations
 from slurmroll.rollout.operations import RolloutOperations
 
 __all__ = ["Client", "Update", "build_request"]
 
 
-class Client(UpdateOperations, FollowingOperations, ClusterOperations, RolloutOperations):
+class Client(
+    UpdateOperations, FollowingOperations, ClusterOperations, RolloutOperations, HealthOperations
+):
     """Raises `Refused`, `Unreachable` or `WaitTimedOut`. A failed update is a status.
 
     `url` names Redis or the HTTP API, which takes a `token`. By default they come from

@@ -279,3 +279,7 @@ class SimulatedAccounting:
 
     def register(self) -> None:
         self.gate.change("accounting.register", "", lambda world: world.accounting.register())
+
+    def forget_cluster_id(self) -> None:
+        call = "accounting.forget_cluster_id"
+        self.gate.change(call, "", lambda world: world.accounting.forget_cluster_id())

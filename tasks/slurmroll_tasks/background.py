@@ -64,7 +64,7 @@ def advance_rollout(runner: Runner, update_id: str) -> str:
             mirror_rollout(head, runner.board, current)
     except Busy:
         return "left for later"
-    progress = f"{current.status().replaced} of {current.total} replaced"
+    progress = f"{current.replaced} of {current.total} replaced"
     return "; ".join(filter(None, [next_move.describe(), progress]))
 
 
@@ -90,9 +90,7 @@ def _advance_paced(runner: Runner) -> str:
                 results = results and {}
             else:
                 break
-    progress = (
-        f"{r.update_id}: {r.status().replaced} of {r.total} replaced" for r in last.rollouts
-    )
+    progress = (f"{r.update_id}: {r.replaced} of {r.total} replaced" for r in last.rollouts)
     return "; ".join(filter(None, [*dict.fromkeys(done), *progress])) or "nothing to do"
 
 

@@ -29,15 +29,15 @@ def note_outdated(
     cluster: Cluster, names: Collection[str], static: Collection[str]
 ) -> dict[str, OutdatedNode]:
     """Those of `names` that have a machine, each with its boot."""
-    live = cluster.slurm.nodes()
+    live, boots = cluster.slurm.nodes_and_boots()
     running = [name for name in names if not states.is_off(live.get(name))]
-    boots, now = cluster.slurm.boot_times(running), cluster.clock.now()
+    now = cluster.clock.now()
 
     def booted_by(name: str) -> float | None:
         if states.is_booting(live[name]):
             return None
         # One that has not registered since a restart booted before it, so needs no allowance.
-        return boot + BOOT_ROUNDING if (boot := boots[name]) else now
+        return boot + BOOT_ROUNDING if (boot := boots.get(name)) else now
 
     return {
         name: OutdatedNode(static=name in static, booted_by=booted_by(name)) for name in running
@@ -47,8 +47,7 @@ def note_outdated(
 def look(head: HeadNode, rollout: Rollout) -> Advance:
     """Changes nothing."""
     slurm, now = head.cluster.slurm, head.cluster.clock.now()
-    live = slurm.nodes() if rollout.waiting else {}
-    boots = slurm.boot_times([name for name in rollout.waiting if name in live])
+    live, boots = slurm.nodes_and_boots() if rollout.waiting else ({}, {})
     waiting, left_alone = {}, dict(rollout.left_alone)
     commands: dict[NodeCommand, list[str]] = {}
     drains = {}

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import Field
+from pydantic import AfterValidator, Field, PlainSerializer
 
 from slurmroll.frozen import Frozen
 from slurmroll.revision import Mount, Strategy
@@ -15,15 +16,21 @@ from slurmroll.slurm import hostlist
 Phase = Literal["queued", "draining", "replacing", "checking", "failed", "skipped"]
 OUT = ("draining", "replacing", "checking", "failed")
 
+Alike = TypeVar("Alike")
+
 
 class Changing(Frozen):
     def but(self, **changes: Any) -> Self:
         """The very same object if nothing differs, which keeps comparing records cheap."""
-        same = all(getattr(self, name) == value for name, value in changes.items())
-        return self if same else self.model_copy(update=changes)
+        return self if _has(self, changes) else self.model_copy(update=changes)
 
 
-class OutdatedNode(Changing):
+def _has(record: object, values: Mapping[str, object]) -> bool:
+    return all(getattr(record, name) == value for name, value in values.items())
+
+
+@dataclass(frozen=True, slots=True)  # an eighth of a model's size, and there is one for each node
+class OutdatedNode:
     static: bool
     # A later boot is a replacement. None while it is booting what was launched before the commit.
     booted_by: float | None
@@ -40,6 +47,29 @@ class OutdatedNode(Changing):
     asked: bool = False  # the site's program has taken on its replacement
     due: float = 0  # when a program may next be run for it
 
+    def but(self, **changes: Any) -> Self:
+        return self if _has(self, changes) else replace(self, **changes)
+
+
+def _grouped(by_node: Mapping[str, Alike]) -> dict[str, Alike]:
+    """By host list."""
+    nodes: defaultdict[Alike, list[str]] = defaultdict(list)
+    for node, value in by_node.items():
+        nodes[value].append(node)
+    return {hostlist.fold(names): value for value, names in nodes.items()}
+
+
+def _by_name(groups: Mapping[str, OutdatedNode]) -> dict[str, OutdatedNode]:
+    return {name: node for names, node in groups.items() for name in hostlist.expand(names)}
+
+
+# Nodes that are alike are stored once, and share one object when they are read.
+OutdatedNodes = Annotated[
+    dict[str, OutdatedNode],
+    AfterValidator(_by_name),
+    PlainSerializer(_grouped, dict[str, OutdatedNode]),
+]
+
 
 class Rollout(Changing):
     update_id: str
@@ -47,7 +77,7 @@ class Rollout(Changing):
     strategy: Strategy
     fence: str | None  # None once it is lifted
     total: int
-    waiting: dict[str, OutdatedNode]
+    waiting: OutdatedNodes
     done: str = ""  # host list
     left_alone: dict[str, str] = Field(default_factory=dict)  # node: why
     unmounts: tuple[Mount, ...] = ()
@@ -70,6 +100,10 @@ class Rollout(Changing):
         return not (self.waiting or self.fence or self.unmounts)
 
     @property
+    def replaced(self) -> int:
+        return self.total - len(self.waiting.keys() | self.left_alone)
+
+    @property
     def canaries_left(self) -> int:
         return max(0, (self.pace.canary or 0) - self.passed) if self.pace else 0
 
@@ -89,7 +123,7 @@ class Rollout(Changing):
             why="" if is_done else "; ".join(filter(None, [self.why, self.standstill])),
             strategy=self.strategy,
             total=self.total,
-            replaced=self.total - len(self.waiting.keys() | self.left_alone),
+            replaced=self.replaced,
             max_unavailable=self.budget,
             canaries_left=self.canaries_left if self.waiting else 0,
             waiting=hostlist.fold(self.waiting),
@@ -99,8 +133,8 @@ class Rollout(Changing):
             checking=hostlist.fold(phases["checking"]),
             done=self.done,
             stuck=hostlist.fold(name for name, node in self.waiting.items() if node.stuck),
-            failed=_by_reason({name: self.waiting[name].why for name in phases["failed"]}),
-            left_alone=_by_reason(self.left_alone),
+            failed=_grouped({name: self.waiting[name].why for name in phases["failed"]}),
+            left_alone=_grouped(self.left_alone),
             unmounts={
                 mount.directory: self.obstacles.get(
                     mount.directory, "waits for the old nodes to go"
@@ -112,10 +146,3 @@ class Rollout(Changing):
 
 def _phase_of_marked(node: OutdatedNode) -> Phase:
     return "draining" if node.free_since is None else "replacing"
-
-
-def _by_reason(reasons: Mapping[str, str]) -> dict[str, str]:
-    nodes: defaultdict[str, list[str]] = defaultdict(list)
-    for node, reason in reasons.items():
-        nodes[reason].append(node)
-    return {hostlist.fold(names): reason for reason, names in nodes.items()}

@@ -24,15 +24,11 @@ class Survey:
             name: frozenset(hostlist.expand(held.nodes))
             for name, held in self._slurm.reservations().items()
         }
-        self.live = self._slurm.nodes()
+        self.live, self.boots = self._slurm.nodes_and_boots()
 
     def state(self, name: str) -> NodeState | None:
         """None if Slurm has no such node."""
         return self.live.get(name) or (_HIDDEN if name in self.configuration.nodes else None)
-
-    @cached_property
-    def boots(self) -> Mapping[str, float | None]:
-        return self._slurm.boot_times(self.live.keys())
 
     @cached_property
     def jobs(self) -> Mapping[str, list[RunningJob]]:

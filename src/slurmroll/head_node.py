@@ -6,6 +6,7 @@ from slurmroll.cluster.interface import Cluster, Service, content_of
 from slurmroll.errors import Fault
 from slurmroll.journal.journal import Journal
 from slurmroll.journal.lock import Lock, held_descriptors
+from slurmroll.planner import behind
 from slurmroll.site.model import Site
 from slurmroll.updates.status import Facts, utc_now
 
@@ -33,6 +34,7 @@ class HeadNode:
             slurmctld="up" if controller_answers or self.cluster.slurm.ping() else "down",
             clustermgtd=_state_of(manager) if manager else None,
             uncommitted_files=bool(self.journal.leftovers()),
+            behind=behind.reasons(behind.stored(self.journal)),
             observed_at=observed_at,
         )
 

@@ -3,13 +3,15 @@
 import hashlib
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Literal
 
-from slurmroll.errors import Fault
+from slurmroll.errors import Fault, SlurmrollError
 from slurmroll.head_node import HeadNode
 from slurmroll.journal.model import Attempt, Notes
 from slurmroll.planner.guards import FENCE_PREFIX
 from slurmroll.planner.model import Plan
+from slurmroll.sealing.opening import Secrets
 from slurmroll.updates.request import Request
 from slurmroll.updates.status import storable
 
@@ -71,7 +73,17 @@ class Update:
         logger.info("%s: %s", self.id, line)
         self.lines.append(line)
 
-    def fence_name(self, purpose: Literal["vacate", "replace", "hold"]) -> str:
+    def hide(self, text: str) -> str:
+        """Without the secrets of this revision and the last, which a daemon may have quoted."""
+        if self.prepared is None or self.prepared.hosts is None:
+            return text
+        opener = Secrets(self.site.state_dir)
+        with suppress(SlurmrollError):
+            for stored in filter(None, (self.prepared.target, self.journal.current())):
+                opener.revision(stored.revision)
+        return opener.hide(text)
+
+    def fence_name(self, purpose: Literal["vacate", "replace", "hold", "hosts"]) -> str:
         return fence_prefix(self.id) + purpose
 
 

@@ -53,6 +53,15 @@ Observe = Callable[[Update], Work]
 
 def perform(observe: Observe, update: Update) -> Verdict:
     """Run the actions that are owed until looking again finds none."""
+    try:
+        return _perform(observe, update)
+    except Fault as fault:
+        fault.message, fault.output = update.hide(fault.message), update.hide(fault.output)
+        fault.args = fault.code, fault.message
+        raise
+
+
+def _perform(observe: Observe, update: Update) -> Verdict:
     previous: list[str] = []
     for _ in range(MAX_ROUNDS):
         work = observe(update)

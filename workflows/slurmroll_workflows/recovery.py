@@ -8,6 +8,7 @@ from redis import RedisError
 from slurmroll.errors import Fault, Refused, SlurmrollError, WaitTimedOut
 from slurmroll.head_node import HeadNode
 from slurmroll.journal.lock import FROZEN_GRACE, Busy
+from slurmroll.planner import behind
 from slurmroll.planner.guards import FENCE_PREFIX
 from slurmroll.site.model import Site
 from slurmroll.updates.names import AFTER_COMMIT, WAY_BACK, Outcome, Step, StepState
@@ -108,7 +109,8 @@ def lift_stray_fences(head: HeadNode) -> None:
         ]
         fencing = (rollout.update_id for rollout in head.journal.rollouts() if rollout.fence)
         owners = [*head.journal.attempt_ids(), *fencing]
-        return [name for name in standing if not name.startswith(tuple(map(fence_prefix, owners)))]
+        held = (behind.FENCE, *map(fence_prefix, owners))
+        return [name for name in standing if not name.startswith(held)]
 
     if strays():
         with head.lock.hold(wait=0, limit=head.site.timing.step):

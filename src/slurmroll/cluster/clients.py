@@ -135,8 +135,11 @@ class Clients:
         return proven
 
     def _contact(self, keys: Collection[str] = _CONTACT_KEYS) -> str:
-        pairs = (pair for line in self.live_lines() for pair in line.pairs)
-        return "".join(f"{format_pairs([p])}\n" for p in pairs if p[0].lower() in keys)
+        pairs = [p for line in self.live_lines() for p in line.pairs if p[0].lower() in keys]
+        # Never to a backup, which would answer for the primary or keep a ping waiting.
+        backups = [pair for pair in pairs if pair[0].lower() == "slurmctldhost"][1:]
+        backups += (pair for pair in pairs if pair[0].lower().startswith("backup"))
+        return "".join(f"{format_pairs([pair])}\n" for pair in pairs if pair not in backups)
 
     def _proven_contact(self) -> str:
         with suppress(Fault):

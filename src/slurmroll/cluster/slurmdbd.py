@@ -42,7 +42,7 @@ class RealAccounting:
         return [str(entry) for entry in self._missing()]
 
     def register(self) -> None:
-        self._forget_cluster_id()
+        self.forget_cluster_id()
         said = []
         for entry in self._missing():
             added = self._clients.sacctmgr("--immediate", "add", *self._description(entry))
@@ -52,7 +52,7 @@ class RealAccounting:
             message = f"slurmdbd did not take the {', the '.join(missing)}"
             raise Fault("registration_failed", message, output="\n".join(said))
 
-    def _forget_cluster_id(self) -> None:
+    def forget_cluster_id(self) -> None:
         """From 24.11 slurmctld exits unless the id that it saved is the database's.
 
         With the name alone it takes the database's id, and still refuses another cluster's state.

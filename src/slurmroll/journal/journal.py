@@ -113,7 +113,8 @@ class Journal:
             return
         path, notes = self._path("attempts", update_id), self.notes(update_id)
         restored = notes.settled is Outcome.RESTORED
-        changed = notes.files_touched or notes.provision_begun or notes.put_up or notes.taken_down
+        elsewhere = notes.provision_begun or notes.put_up or notes.taken_down or notes.visiting
+        changed = notes.files_touched or elsewhere
         if changed and not restored and not self.is_committed(attempt):
             kept = self._path("leftovers", f"{update_id}.{attempt.run}")
             with _reporting(kept):

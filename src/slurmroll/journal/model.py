@@ -1,15 +1,16 @@
 """What the journal stores. Snapshots can hold secrets, so none of this goes to Redis whole."""
 
 from datetime import datetime
+from typing import Literal
 
 from pydantic import Field
 
 from slurmroll.cluster.interface import FileState, ServiceStatus
 from slurmroll.frozen import Frozen
 from slurmroll.planner.model import Plan
-from slurmroll.revision import Document, Inputs, Revision, Volume
+from slurmroll.revision import DaemonName, Document, Hosts, Inputs, Revision, Volume
 from slurmroll.rollout.model import OutdatedNode
-from slurmroll.updates.names import Outcome
+from slurmroll.updates.names import Outcome, Step
 from slurmroll.updates.request import Request
 from slurmroll.updates.status import Error, HistoryEntry
 
@@ -42,6 +43,86 @@ class Write(Frozen):
     for_slurm: bool = False  # slurmctld or slurmd reads it
     is_munge_key: bool = False
     stays_on_undo: bool = False  # a rotated password, since the old one no longer works
+
+    @property
+    def action(self) -> Literal["create", "update", "delete"]:
+        return "update" if self.before and self.after else "create" if self.after else "delete"
+
+    def order(self) -> tuple[bool, bool]:
+        """New files come first and deletions last, so that no include names a missing file."""
+        return self.after is None, self.before is not None
+
+
+class Access(Frozen):
+    owner: str | None = None
+    group: str | None = None
+    mode: int | None = None
+
+    def __str__(self) -> str:
+        owners = ":".join(filter(None, (self.owner, self.group)))
+        return " ".join(filter(None, (owners, "" if self.mode is None else f"{self.mode:04o}")))
+
+
+class EntryChange(Frozen):
+    """A directory, or a file whose content is not ours. One that is made is never removed."""
+
+    path: str
+    before: Access | None = None  # None: it is missing
+    after: Access
+    is_file: bool
+
+
+class Move(Frozen):
+    verb: Literal["start", "stop", "restart", "enable", "disable"]
+    daemon: DaemonName
+    step: Step | None = None  # None: with the host's files
+
+
+class HostWork(Frozen):
+    """What is to be done on some hosts that were found alike."""
+
+    hosts: str = ""  # host list
+    writes: tuple[Write, ...]
+    entries: tuple[EntryChange, ...]
+    files_step: Step  # the step that makes those two
+    moves: tuple[Move, ...]
+    running: tuple[DaemonName, ...]  # before the update
+
+    @property
+    def steps(self) -> set[Step]:
+        return {self.files_step, *(move.step for move in self.moves if move.step)}
+
+    def moves_in(self, step: Step) -> list[Move]:
+        return [move for move in self.moves if (move.step or self.files_step) is step]
+
+    def verbs(self, daemon: DaemonName) -> list[str]:
+        """What starts or stops it."""
+        moves = (move for move in self.moves if move.daemon == daemon)
+        return [move.verb for move in moves if move.verb not in ("enable", "disable")]
+
+
+class Lag(Frozen):
+    """How a host is behind."""
+
+    revision: int  # the last that it is known to have had
+    reason: str
+    touched: bool = False  # it may have parts of a later one
+    starts: tuple[DaemonName, ...] = ()  # those that were configured there for the first time
+
+
+class Behind(Frozen):
+    hosts: dict[str, Lag] = Field(default_factory=dict)  # by host list
+
+
+class HostsAttempt(Frozen):
+    roster: Hosts  # with the addresses of the hosts that are visited
+    work: tuple[HostWork, ...]
+    behind_before: Behind
+    behind: Behind
+    # Host lists of nodes.
+    new: str = ""
+    unwell: str = ""  # their slurmd does not work, so the update cannot be blamed for that
+    drained: str = ""
 
 
 class Provisioning(Frozen):
@@ -80,6 +161,9 @@ class Attempt(Frozen):
     static_before: str = ""  # host list
     file_states: dict[str, str] = Field(default_factory=dict)  # of partitions, before the update
     restated_partitions: tuple[str, ...] = ()  # the update itself changes their State
+    was_idle: bool = False  # slurmctld had never run, or the last revision kept it stopped
+    forgets_cluster_id: bool = False
+    hosts: HostsAttempt | None = None
 
 
 class Notes(Frozen):
@@ -113,12 +197,20 @@ class Notes(Frozen):
     restarted: bool = False
     reconfigured: bool = False
     verified: bool = False
+    # Host lists by step: where it may have acted, and where it is seen to be done.
+    visiting: dict[Step, str] = Field(default_factory=dict)
+    visited: dict[Step, str] = Field(default_factory=dict)
+    lost: dict[str, str] = Field(default_factory=dict)  # host list: why it dropped out
+    rejected: str = ""  # host list of the nodes that the controller drained as they registered
+    behind_listed: bool = False
 
     abandoned: Error | None = None  # why it was undone without Redis's knowledge
     undo_probed: bool = False
     undo_blocked: str = ""  # why the new files stay
     undo_reloaded: bool = False
     munge_reversed: bool = False
+    hosts_reversed: bool = False
+    hosts_revived: bool = False
     accounting_reversal_tried: bool = False
     accounting_reversed: bool = False
     put_up_reversed: bool = False

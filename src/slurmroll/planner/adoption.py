@@ -6,7 +6,8 @@ from slurmroll.findings import Finding
 from slurmroll.head_node import HeadNode
 from slurmroll.journal.model import Committed
 from slurmroll.planner import files
-from slurmroll.revision import Document, Inputs, Revision, Strategy, Transition
+from slurmroll.planner.shares import head_part
+from slurmroll.revision import Daemon, Document, Inputs, Revision, Strategy, Transition
 from slurmroll.updates.status import HistoryEntry, utc_now
 
 _CHANGES_NAMED = 20
@@ -31,6 +32,8 @@ def adopted_inputs(head: HeadNode) -> Inputs | None:
 
 
 def revision_zero(head: HeadNode, adopted: Inputs | None, target: Revision) -> Committed:
+    if target.hosts:
+        return _plain_revision_zero(head, target)
     expected = _rendered(head, adopted)
     wanted = {file.path: file for file in target.files}
     # An include file that was downloaded is known only by its copy on disk.
@@ -50,14 +53,41 @@ def revision_zero(head: HeadNode, adopted: Inputs | None, target: Revision) -> C
         fingerprints[path] = files.fingerprint(file, ours)
     assumed = expected or _as_found(head, target)
     return Committed(
-        entry=HistoryEntry(
-            revision=0, update_id=None, source="the files on disk", committed_at=utc_now()
-        ),
+        entry=_entry_zero(),
         inputs=adopted,
         revision=assumed.model_copy(update={"files": tuple(found), "origins": (), "findings": ()}),
         fingerprints=fingerprints,
         head_node_config=head_node_config(head),
     )
+
+
+def _plain_revision_zero(head: HeadNode, target: Revision) -> Committed:
+    """The head node's files. The planner adds those that it finds on other hosts."""
+    found = tuple(
+        file.model_copy(update={"content": content, "encoding": "utf-8", "enforced": False})
+        for file in head_part(head.site, target).files
+        if (content := head.read(file.path)) is not None
+    )
+    key = target.munge_key if head.read(str(head.site.munge.key_file)) else None
+    as_found = Revision(
+        files=found,
+        hosts=target.hosts,
+        distribution=target.distribution,
+        munge_key=key.model_copy(update={"secret": None}) if key else None,
+        daemons=tuple(Daemon(name=daemon.name, host=daemon.host) for daemon in target.daemons),
+    )
+    return Committed(
+        entry=_entry_zero(),
+        inputs=None,
+        revision=as_found,
+        fingerprints={file.path: files.fingerprint(file, file.content) for file in found},
+        head_node_config=head_node_config(head),
+    )
+
+
+def _entry_zero() -> HistoryEntry:
+    source = "the files on disk"
+    return HistoryEntry(revision=0, update_id=None, source=source, committed_at=utc_now())
 
 
 def _as_found(head: HeadNode, target: Revision) -> Revision:

@@ -12,6 +12,7 @@ from slurmroll.planner.effects import Effects, effects_of, reload_for
 from slurmroll.planner.model import Controller, NodeChanges, PartitionChanges, Reload
 from slurmroll.slurm import conf, hostlist
 from slurmroll.slurm.conf import SlurmConf
+from slurmroll.slurm.syntax import Reader
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,12 @@ class Demands:
     restart_reason: str | None
     baseline_known: bool
     kill_jobs: bool
+    # The rest is for revisions with hosts.
+    staged: Mapping[str, str | None]  # files that Slurm only runs or refers to
+    recorded: Mapping[str, str]  # see `Writes`
+    managed: str  # host list
+    may_be_fresh: bool  # no revision has had slurmctld running
+    stays_stopped: bool
 
 
 @dataclass
@@ -36,37 +43,66 @@ class ControllerPlan:
     for_plan: dict[str, Any] = field(default_factory=dict)
     for_attempt: dict[str, Any] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
+    version: tuple[int, int] = (0, 0)
+    effects: Effects = field(default_factory=Effects)
+    before: SlurmConf | None = None
+    after: SlurmConf | None = None
+    is_fresh: bool = False  # this is the cluster's first deployment
+    stays_stopped: bool = False
 
 
 def plan_controller(head: HeadNode, demands: Demands) -> ControllerPlan:
-    result = ControllerPlan()
     controller, version, instance = _observe(head)
+    result = ControllerPlan(version=version, stays_stopped=demands.stays_stopped)
     result.for_plan["controller"], result.for_attempt["controller_instance"] = controller, instance
     contents, top = demands.contents, str(head.site.slurm.conf)
     owed = demands.unverified or demands.restart_reason or controller is not Controller.CURRENT
-    reloads = contents or owed
+    reloads = bool(contents or (owed and not demands.stays_stopped))
     replaces = demands.replaced_partitions or demands.replaces_all or demands.replaced_nodes
-    if not (reloads or replaces or demands.empties_nodes):
+    if not (reloads or replaces or demands.empties_nodes or demands.recorded):
         return result
     try:
-        after = conf.load(top, lambda path: contents[path] if path in contents else head.read(path))
+        result.after = after = conf.load(top, _reader(head, contents))
     except Refused as error:
         result.findings += error.findings
         return result
-    try:
-        before = conf.load(top, head.read)
-    except Refused:
-        before = None  # a broken file on disk must not stand in the way of its correction
+    before = result.before = _loaded(head, {})
+    if controller is Controller.DOWN and demands.may_be_fresh and _never_ran(head, before or after):
+        before, result.before, result.is_fresh = None, None, True
+    elif demands.recorded and controller is not Controller.CURRENT:
+        result.before = _loaded(head, demands.recorded) or before
     effects = Effects()
-    if reloads:
-        effects = _judge(head, demands, controller, before, after, result)
+    # The controller's hash shows whether it has loaded slurm.conf, and nothing of the other files.
+    if reloads or demands.recorded.keys() - set(after.paths):
+        result.effects = effects = _judge(head, demands, controller, result.before, after, result)
         reload, reason = reload_for(effects, after, controller, version)
         if demands.restart_reason and reload is not Reload.RESTART:
             reload, reason = Reload.RESTART, demands.restart_reason
-        rehearsal = _rehearse(head, contents, result)
+        if demands.stays_stopped:
+            reload, reason = Reload.NONE, ""
+        rehearsal = _rehearse(head, {**demands.staged, **contents}, result)
         result.for_plan |= {"reload": reload, "reload_reason": reason, "rehearsal": rehearsal}
     _describe(demands, effects, before, after, result)
     return result
+
+
+def _reader(head: HeadNode, contents: Mapping[str, str | None]) -> Reader:
+    return lambda path: contents[path] if path in contents else head.read(path)
+
+
+def _loaded(head: HeadNode, contents: Mapping[str, str]) -> SlurmConf | None:
+    try:
+        return conf.load(str(head.site.slurm.conf), _reader(head, contents))
+    except Refused:
+        return None  # a broken file on disk must not stand in the way of its correction
+
+
+def _never_ran(head: HeadNode, found: SlurmConf) -> bool:
+    """A package's sample slurm.conf has no saved state to go with it."""
+    if head.read(str(head.site.slurm.conf)) is None:
+        return True
+    saved = head.read(f"{found.settings.get('statesavelocation', '/var/spool')}/clustername") or ""
+    return saved.partition("|")[0].strip().lower() != found.settings.get("clustername", "?").lower()
 
 
 def _observe(head: HeadNode) -> tuple[Controller, tuple[int, int], str]:
@@ -98,7 +134,7 @@ def _judge(
     slurm = None if controller is Controller.DOWN else head.cluster.slurm
     live_nodes = head.cluster.slurm.nodes() if controller is Controller.STALE else None
     effects = effects_of(before, after, live_nodes, slurm.partitions() if slurm else {})
-    result.findings += guards.of_settings(effects, after, slurm)
+    result.findings += guards.of_settings(effects, after, slurm, demands.managed)
     if slurm:
         result.findings += guards.of_reservations(effects, slurm)
     elif not demands.kill_jobs:
@@ -158,7 +194,7 @@ def _describe(
         added=tuple(sorted(effects.partitions_added)),
         removed=tuple(sorted(effects.partitions_removed)),
     )
-    new_to_files = after.nodes.keys() - (before or after).nodes.keys()
+    new_to_files = after.nodes.keys() - (() if result.is_fresh else (before or after).nodes)
     touched = new_to_files | effects.removed | effects.reshaped | emptied
     states = {name: spec.state for name, spec in (before or after).partitions.items()}
     result.for_attempt |= {

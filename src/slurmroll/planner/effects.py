@@ -8,7 +8,7 @@ from slurmroll.planner.model import Controller, Reload
 from slurmroll.slurm.conf import NodeSpec, SlurmConf
 
 # From this version on, a reconfigure starts the controller afresh by itself.
-_RECONFIGURE_RESTARTS = (23, 11)
+RECONFIGURE_RESTARTS = (23, 11)
 
 
 def _keys(names: str) -> frozenset[str]:
@@ -21,6 +21,7 @@ NEVER_CHANGED = _keys("ClusterName StateSaveLocation SelectType SwitchType Plugi
 NEED_SLURMD_RESTART = _keys(
     "AuthType AuthInfo CredType ProctrackType SlurmctldPort SlurmdPort SlurmdSpoolDir SlurmdUser"
 )
+DATABASE_KEYS = _keys("AccountingStorageType AccountingStorageHost AccountingStoragePort")
 _ALWAYS_RESTART = NEED_SLURMD_RESTART | _keys(
     "SlurmctldHost SlurmctldAddr SlurmctldPidFile MaxJobCount MaxNodeCount"
 )
@@ -82,7 +83,7 @@ def reload_for(
     slurm = f"Slurm {version[0]}.{version[1]:02}"
     if controller is Controller.DOWN:
         return Reload.RESTART, "slurmctld is not running"
-    old = version < _RECONFIGURE_RESTARTS
+    old = version < RECONFIGURE_RESTARTS
     if old and (effects.added or effects.removed or effects.reshaped):
         return Reload.RESTART, f"{slurm} takes new, removed or reshaped nodes only at a restart"
     restart_keys = sorted(

@@ -4,9 +4,10 @@ import difflib
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from slurmroll.revision import ManagedFile
+from slurmroll.slurm.options import option_value, with_option
 from slurmroll.slurm.syntax import logical_lines
 from slurmroll.updates.status import storable
 
@@ -21,14 +22,24 @@ def wanted_content(file: ManagedFile, existing: str | None) -> str:
         return file.content
     if file.create_only:
         return existing
+    if file.owned_option:
+        return with_option(existing, file.content, file.owned_option)
     if file.owned_keys:
         return _with_lines(existing, file.content, file.owned_keys)
     return _with_lines(file.content, existing, file.secret_keys)
 
 
+def released_content(file: ManagedFile, existing: str | None) -> str | None:
+    """What is left of a file that is no longer ours."""
+    if existing is not None and file.owned_option:
+        return re.sub(rf"""[ \t]*{re.escape(file.owned_option)}[= \t]+[^\s"']+""", "", existing)
+    return existing if file.owned_keys or file.create_only else None
+
+
 def says(file: ManagedFile, content: str) -> bool:
     """Whether `content` needs no change to be this file."""
-    return same_meaning(file, content, wanted_content(file, content))
+    wanted = wanted_content(file, content)
+    return content == wanted if file.verbatim else same_meaning(file, content, wanted)
 
 
 def has_password(content: str | None) -> bool:
@@ -44,6 +55,8 @@ def fingerprint(file: ManagedFile, content: str) -> str:
     """Changes when someone edits the part of the file that is ours."""
     if file.create_only:
         ours = ""
+    elif file.owned_option:
+        ours = option_value(content, file.owned_keys[0], file.owned_option) or ""
     elif file.owned_keys:
         ours = "\n".join(line_of(content, key) or "" for key in file.owned_keys)
     else:
@@ -63,6 +76,15 @@ def line_of(content: str, key: str) -> str | None:
 
 def masked(text: str) -> str:
     return _SECRET.sub(r"\1********", text)
+
+
+def shown_diff(
+    file: ManagedFile, before: str | None, after: str | None, hide: Callable[[str], str]
+) -> str:
+    if file.syntax == "opaque" and not file.mode & 0o004:
+        return "(a secret)"
+    text = diff(file.path, before and hide(before), after and hide(after))
+    return text or ("(a secret, or line ends)" if file.verbatim and before and after else "")
 
 
 def diff(path: str, before: str | None, after: str | None) -> str:
@@ -98,6 +120,8 @@ def _inserted(text: str, line: str, before_it: str) -> str:
 
 
 def _meaning(file: ManagedFile, content: str) -> object:
+    if file.syntax == "opaque":
+        return content
     if file.syntax == "slurm":
         return [
             [word.replace('"', "") for word in re.findall(r'(?:"[^"]*"|\S)+', line)]

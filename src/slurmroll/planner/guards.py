@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from slurmroll.cluster import nodes as states
 from slurmroll.cluster.interface import Slurm
+from slurmroll.dialects.plain.names import PLACEHOLDER_NODE
 from slurmroll.findings import Finding
 from slurmroll.planner.effects import NEED_SLURMD_RESTART, NEVER_CHANGED, Effects
 from slurmroll.slurm import hostlist
@@ -12,13 +13,19 @@ from slurmroll.slurm.conf import SlurmConf
 FENCE_PREFIX = "slurmroll-"
 
 
-def of_settings(effects: Effects, after: SlurmConf, slurm: Slurm | None) -> Iterator[Finding]:
-    """`slurm` is None while the controller is down."""
+def of_settings(
+    effects: Effects, after: SlurmConf, slurm: Slurm | None, managed: str
+) -> Iterator[Finding]:
+    """`slurm` is None while the controller is down. We can restart the slurmds of `managed`."""
     for key in sorted(effects.settings & NEVER_CHANGED):
         message = "cannot be changed on a live cluster without losing its jobs or its state"
         yield _about(key, after, "unsupported_change", message)
     if (keys := effects.settings & NEED_SLURMD_RESTART) and slurm:
-        up = [name for name, node in slurm.nodes().items() if not states.is_off(node)]
+        up = {name for name, node in slurm.nodes().items() if not states.is_off(node)}
+        up -= {
+            *hostlist.expand(managed),
+            *([PLACEHOLDER_NODE, *effects.removed] if managed else []),
+        }
         for key in sorted(keys) if up else ():
             message = f"needs every slurmd to restart: first power down {hostlist.fold(up)}"
             yield _about(key, after, "needs_slurmd_restart", message)

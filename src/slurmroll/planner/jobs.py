@@ -53,7 +53,7 @@ class Losses:
         if lost := self.removed.intersection(held):
             return f"runs on {hostlist.fold(lost)}, which would be removed"
         if lost := self.reshaped.intersection(held):
-            return f"runs on {hostlist.fold(lost)}, whose hardware or storage would change"
+            return f"runs on {hostlist.fold(lost)}, whose hardware, storage or slurmd would change"
         # Slurm fails it even if another of its partitions stays.
         if lost := self.partitions.intersection(job.partitions):
             return f"is in the partition {min(lost)}, which would be removed"

@@ -7,9 +7,9 @@ from pydantic import Field
 
 from slurmroll.findings import Finding, has_errors
 from slurmroll.frozen import Frozen
-from slurmroll.revision import Mount, Strategy
+from slurmroll.revision import DaemonName, Distribution, Mount, Strategy
 from slurmroll.rollout.status import RolloutPreview
-from slurmroll.updates.names import FORWARD, Step
+from slurmroll.updates.names import FORWARD, HOST_STEPS, Step
 
 
 class Reload(StrEnum):
@@ -29,6 +29,7 @@ class FileChange(Frozen):
     action: Literal["create", "update", "delete"]
     diff: str
     hand_edited: bool = False
+    hosts: str = ""  # host list, where the revision has hosts
 
 
 class NodeChanges(Frozen):
@@ -37,7 +38,7 @@ class NodeChanges(Frozen):
     added: str = ""
     removed: str = ""
     reshaped: str = ""  # other CPUs or GPUs: Slurm ends their jobs as if they were removed
-    emptied: str = ""  # powered down first, since other storage takes the place of theirs
+    emptied: str = ""  # first, since their jobs would not survive new storage, or slurmd's change
     replaced: str = ""  # those that run are replaced after the commit
 
 
@@ -50,6 +51,21 @@ class StorageChanges(Frozen):
     added: tuple[Mount, ...] = ()
     displaced: tuple[Mount, ...] = ()  # in the way of what is added, so unmounted before it
     removed: tuple[Mount, ...] = ()  # unmounted once the nodes that use them have gone
+
+
+class DaemonChange(Frozen):
+    verb: str
+    daemon: DaemonName
+    hosts: str  # host list
+
+
+class HostChanges(Frozen):
+    distribution: Distribution
+    over_ssh: str = ""  # host list
+    daemons: tuple[DaemonChange, ...] = ()  # in order, without the head node's slurmctld
+    why_slurmd: str = ""  # it must restart
+    behind: dict[str, str] = Field(default_factory=dict)  # host list: why it is out of reach
+    steps: tuple[Step, ...] = ()
 
 
 class JobHit(Frozen):
@@ -87,6 +103,8 @@ class Plan(Frozen):
     controller: Controller = Controller.CURRENT
     reload: Reload = Reload.NONE
     reload_reason: str = ""
+    stays_stopped: bool = False  # slurmctld, so the revision is installed and not live
+    hosts: HostChanges | None = None
     rehearsal: Literal["not needed", "off", "passed", "partial", "failed"] = "not needed"
     findings: tuple[Finding, ...] = ()
     steps: tuple[StepPreview, ...] = ()
@@ -97,23 +115,32 @@ class Plan(Frozen):
         return not has_errors(self.findings)
 
     @property
+    def stops_controller(self) -> bool:
+        return self.stays_stopped and self.controller is not Controller.DOWN
+
+    @property
+    def host_steps(self) -> tuple[Step, ...]:
+        return self.hosts.steps if self.hosts else ()
+
+    @property
     def disturbs_slurm(self) -> bool:
         return self.reload is not Reload.NONE or bool(self.nodes.replaced) or self.changes_munge_key
 
     @property
     def is_empty(self) -> bool:
         elsewhere = self.provisions or self.slurmdbd or self.storage.added or self.storage.removed
-        return not (self.changes or self.files or elsewhere or self.disturbs_slurm)
+        daemons = self.disturbs_slurm or self.host_steps or self.stops_controller
+        return not (self.changes or self.files or elsewhere or daemons)
 
     @property
     def route(self) -> list[Step]:
-        needed = {
+        needed = dict.fromkeys(HOST_STEPS, False) | {
             Step.ATTACH_STORAGE: self.storage.added,
             Step.PROVISION: self.provisions,
             Step.MUNGE_KEY: self.changes_munge_key,
             Step.ACCOUNTING: self.slurmdbd or self.registers,
         }
-        return [step for step in FORWARD if needed.get(step, True)]
+        return [step for step in FORWARD if needed.get(step, True) or step in self.host_steps]
 
 
 class Drift(Frozen):
@@ -122,7 +149,7 @@ class Drift(Frozen):
     cluster: str
     revision: int
     files: tuple[FileChange, ...] = ()  # each diff leads from the revision to the disk
-    differences: tuple[str, ...] = ()  # the controller and the mounts
+    differences: tuple[str, ...] = ()  # the controller, the mounts and the hosts
 
     @property
     def is_clean(self) -> bool:

@@ -1,9 +1,6 @@
 """The database password and the munge key. They are fetched here, and go no further than the
 journal and the files that need them."""
 
-import base64
-import binascii
-import secrets
 from dataclasses import dataclass, field, replace
 
 from slurmroll import aws
@@ -14,11 +11,10 @@ from slurmroll.findings import Finding
 from slurmroll.head_node import HeadNode
 from slurmroll.journal.model import Write
 from slurmroll.planner import files
+from slurmroll.planner.shares import new_munge_key
 from slurmroll.revision import Database, Revision
 from slurmroll.slurm import hostlist
 from slurmroll.updates.request import Request
-
-_MUNGE_KEY_BYTES = range(32, 1025)
 
 
 @dataclass(frozen=True)
@@ -58,7 +54,8 @@ def munge_key_writes(
     if target.munge_key_secret is None and request.rollback_to is not None:
         content = (read(own_key) or present).content
     else:
-        content = _munge_key(head, target.munge_key_secret).decode(errors="surrogateescape")
+        secret = target.munge_key_secret
+        content = new_munge_key(secret and aws.secret(head.site, secret), f"the secret {secret}")
     if content == present.content:
         return []
     # Compute and login nodes copy theirs from these as they boot.
@@ -77,19 +74,6 @@ def objections_to_munge_key(head: HeadNode) -> list[Finding]:
     up = [name for name, node in head.cluster.slurm.nodes().items() if not states.is_off(node)]
     message = f"a new munge key would cut off {hostlist.fold(up)}: first stop the compute fleet"
     return [Finding(code="nodes_hold_munge_key", message=message)] if up else []
-
-
-def _munge_key(head: HeadNode, secret: str | None) -> bytes:
-    if secret is None:
-        return secrets.token_bytes(128)
-    try:
-        key = base64.b64decode("".join(aws.secret(head.site, secret).split()), validate=True)
-    except (binascii.Error, ValueError):
-        raise Refused("bad_munge_key", f"the secret {secret} is not base64") from None
-    if len(key) not in _MUNGE_KEY_BYTES:
-        message = f"the secret {secret} decodes to {len(key)} bytes, and a key has 32 to 1024"
-        raise Refused("bad_munge_key", message)
-    return key
 
 
 def _private(like: FileState, content: str) -> FileState:

@@ -1,16 +1,16 @@
 """Which files an update writes and deletes, and what stands against that."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from slurmroll.cluster.accounting import with_password
 from slurmroll.cluster.interface import FileState, content_of
 from slurmroll.findings import Finding
 from slurmroll.head_node import HeadNode
 from slurmroll.journal.model import Committed, Write
-from slurmroll.planner import files
+from slurmroll.planner import files, roots
 from slurmroll.planner.model import FileChange
-from slurmroll.revision import ManagedFile, Revision
+from slurmroll.revision import DaemonName, ManagedFile, Revision
 
 
 @dataclass
@@ -19,26 +19,26 @@ class Writes:
     changes: list[FileChange] = field(default_factory=list)
     fingerprints: dict[str, str] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
+    other_meaning: list[ManagedFile] = field(default_factory=list)
+    # As the last revision had them: Slurm's files where someone has made this change by hand.
+    recorded: dict[str, str] = field(default_factory=dict)
+
+    def read_by(self, daemon: DaemonName) -> set[str]:
+        return {file.path for file in self.other_meaning if daemon in file.read_by}
 
     @property
     def for_slurm(self) -> dict[str, str | None]:
         return {write.path: content_of(write.after) for write in self.writes if write.for_slurm}
 
+    @property
+    def others(self) -> dict[str, str | None]:
+        return {write.path: content_of(write.after) for write in self.writes if not write.for_slurm}
+
     def add(self, write: Write, diff: str, *, hand_edited: bool = False) -> None:
         self.writes.append(write)
-        # New files come first and deletions last, so that no include ever names a missing file.
-        self.writes.sort(key=lambda item: (item.after is None, item.before is not None))
+        self.writes.sort(key=Write.order)
         self.changes.append(
-            FileChange(
-                path=write.path,
-                action="update"
-                if write.before and write.after
-                else "create"
-                if write.after
-                else "delete",
-                diff=diff,
-                hand_edited=hand_edited,
-            )
+            FileChange(path=write.path, action=write.action, diff=diff, hand_edited=hand_edited)
         )
 
 
@@ -47,9 +47,11 @@ class Circumstances:
     overwrite_edits: bool = False
     outside_update: bool = False  # the edits are ParallelCluster's own doing
     password: str | None = field(default=None, repr=False)  # None: the one on disk stays
+    hide: Callable[[str], str] = str  # secrets, from a diff
 
 
 def plan_writes(head: HeadNode, base: Committed, target: Revision, given: Circumstances) -> Writes:
+    """Of the head node. Both revisions are opened, and hold only its part."""
     result = Writes()
     wanted = {file.path: file for file in target.files}
     earlier = {file.path: file for file in base.revision.files}
@@ -66,28 +68,43 @@ def plan_writes(head: HeadNode, base: Committed, target: Revision, given: Circum
             and not _anticipates(old, earlier[path], wanted.get(path), given)
         )
         if path in wanted:
-            new: str | None = _content_after(file, old, edited, given.password)
+            new: str | None = content_after(file, old, edited, given.password)
             result.fingerprints[path] = files.fingerprint(file, new or "")
         else:
-            new = old if file.owned_keys or file.create_only else None
+            new = files.released_content(file, old)
+        was = old
+        for_slurm = file.syntax == "slurm" and not path.endswith("slurmdbd.conf")
+        if target.hosts:
+            for_slurm = not {"slurmctld", "slurmd"}.isdisjoint(file.read_by)
+            is_news = base.fingerprints.get(path) != result.fingerprints.get(path)
+            if new == old and base.number and is_news:
+                was = earlier[path].content if path in earlier else None
+                if for_slurm and was != new:
+                    result.recorded[path] = was or ""
+        if was != new and not (was and new and files.same_meaning(file, was, new)):
+            result.other_meaning.append(file)
         if new == old:
             continue
-        for_slurm = file.syntax == "slurm" and not path.endswith("slurmdbd.conf")
         write = Write(
-            path=path, before=before, after=_state(file, before, new), for_slurm=for_slurm
+            path=path, before=before, after=state_after(file, before, new), for_slurm=for_slurm
         )
         if old and new and file.secret_keys and files.has_password(old):
             rotated = files.same_meaning(
                 file, files.without_secrets(file, old), files.without_secrets(file, new)
             )
             write = write.model_copy(update={"stays_on_undo": rotated})
-        result.add(write, files.diff(path, old, new), hand_edited=edited)
+        allowed = roots.is_allowed(head.site, file)
+        diff = files.shown_diff(file, old, new, given.hide) if allowed else ""
+        result.add(write, diff, hand_edited=edited)
         if edited and not given.overwrite_edits:
             result.findings.append(_hand_edit(path, given))
-        if not any(Path(path).is_relative_to(root) for root in head.site.allowed_roots):
-            message = "is outside the directories that the site file allows"
-            result.findings.append(Finding(code="outside_write_roots", message=message, file=path))
-        if base.inputs is None and files.has_password(old) and not files.has_password(new):
+        if not allowed:
+            result.findings.append(roots.refusal(path))
+        if (
+            not (base.inputs or target.hosts)
+            and files.has_password(old)
+            and not files.has_password(new)
+        ):
             message = "accounting is on, and this first submission has no Database; add it"
             result.findings.append(Finding(code="baseline_unknown", message=message, file=path))
     return result
@@ -114,19 +131,27 @@ def _anticipates(
     return given.outside_update or not files.says(earlier, content)
 
 
-def _content_after(file: ManagedFile, old: str | None, edited: bool, password: str | None) -> str:
+def content_after(
+    file: ManagedFile, old: str | None, edited: bool = False, password: str | None = None
+) -> str:
     new = files.wanted_content(file, old)
     if password is not None and files.PASSWORD_KEY in file.secret_keys:
         new = with_password(new, password)
-    return old if old is not None and not edited and files.same_meaning(file, old, new) else new
+    if old is None or edited or file.verbatim:
+        return new
+    return old if files.same_meaning(file, old, new) else new
 
 
-def _state(file: ManagedFile, before: FileState | None, content: str | None) -> FileState | None:
+def state_after(
+    file: ManagedFile, before: FileState | None, content: str | None
+) -> FileState | None:
     if content is None:
         return None
     # The file may be there, and open to all, from before it held a secret.
-    if before is None or file.secret_keys:
+    if before is None or file.secret_keys or file.enforced:
         return FileState(content, file.owner, file.group, file.mode)
+    if before.mode & 0o004 and not file.mode & 0o004:
+        return FileState(content, file.owner or before.owner, before.group, file.mode)
     return replace(before, content=content)
 
 

@@ -22,7 +22,7 @@ _CALLS_BY_PART = {
     "fleet": "status last_heartbeat",
     "mounts": "mounted persisted mount unmount persist forget probe exported export unexport",
     "volumes": "device attach file_system format is_attached detach",
-    "accounting": "check_login check_reachable answers unregistered register",
+    "accounting": "check_login check_reachable answers unregistered register forget_cluster_id",
     "hosts": "act look controllers",
     "cluster": "rehearse",
 }

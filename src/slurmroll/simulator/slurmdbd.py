@@ -51,7 +51,9 @@ class Slurmdbd(Daemon):
         self._under_systemd = (
             site.services.slurmdbd or site.services.slurmctld
         ).manager == "systemd"
-        self._has_unit = self.enabled = False
+        self.enabled = False
+        # A distribution's package brings the unit. On ParallelCluster, enabling it makes one.
+        self._has_unit = site.distribution is not None
         self._login = ("", b"")
         self._listens_from = 0.0
         self.database = ""
@@ -121,6 +123,9 @@ class Accounting:
 
     def register(self) -> None:
         self._known().update(self.unregistered())
+        self.forget_cluster_id()
+
+    def forget_cluster_id(self) -> None:
         self._id_from = None
 
     def admit_controller(self, settings: Settings) -> str | None:

@@ -14,8 +14,11 @@ class Step(StrEnum):
     GENERATE_CONFIGS = "generate-configs"
     MUNGE_KEY = "munge-key"
     ACCOUNTING = "accounting"
+    UPDATE_HOSTS = "update-hosts"
     RESTART_SLURMCTLD = "restart-slurmctld"
+    RESTART_SLURMD = "restart-slurmd"
     RECONFIGURE = "reconfigure"
+    START_DAEMONS = "start-daemons"
     COMMIT = "commit"
     UNDO = "undo"
     START_CLUSTERMGTD = "start-clustermgtd"
@@ -23,8 +26,12 @@ class Step(StrEnum):
 
 
 FORWARD: tuple[Step, ...] = tuple(step for step in Step if step is not Step.UNDO)
+HOST_STEPS = (
+    *(Step.MUNGE_KEY, Step.ACCOUNTING),
+    *(Step.UPDATE_HOSTS, Step.RESTART_SLURMD, Step.START_DAEMONS),
+)
 # These join an update when its plan needs them. The others are in every update.
-OPTIONAL = (Step.ATTACH_STORAGE, Step.PROVISION, Step.MUNGE_KEY, Step.ACCOUNTING)
+OPTIONAL = (Step.ATTACH_STORAGE, Step.PROVISION, *HOST_STEPS)
 CHAIN = tuple(step for step in FORWARD if step not in OPTIONAL)
 UP_TO_COMMIT = FORWARD[: FORWARD.index(Step.COMMIT) + 1]
 IN_WINDOW = UP_TO_COMMIT[UP_TO_COMMIT.index(Step.MOUNT_STORAGE) : -1]

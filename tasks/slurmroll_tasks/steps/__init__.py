@@ -6,6 +6,7 @@ from slurmroll_tasks.steps.attach_storage import attach_storage
 from slurmroll_tasks.steps.commit import commit
 from slurmroll_tasks.steps.finish import finish
 from slurmroll_tasks.steps.generate_configs import generate_configs
+from slurmroll_tasks.steps.hosts import restart_slurmd, start_daemons, update_hosts
 from slurmroll_tasks.steps.mount_storage import mount_storage
 from slurmroll_tasks.steps.munge_key import munge_key
 from slurmroll_tasks.steps.prepare import prepare
@@ -30,8 +31,11 @@ STEPS: dict[Step, Observe] = {
     Step.GENERATE_CONFIGS: generate_configs,
     Step.MUNGE_KEY: munge_key,
     Step.ACCOUNTING: accounting,
+    Step.UPDATE_HOSTS: update_hosts,
     Step.RESTART_SLURMCTLD: restart_slurmctld,
+    Step.RESTART_SLURMD: restart_slurmd,
     Step.RECONFIGURE: reconfigure,
+    Step.START_DAEMONS: start_daemons,
     Step.COMMIT: commit,
     Step.UNDO: undo,
     Step.START_CLUSTERMGTD: start_clustermgtd,

@@ -3,7 +3,9 @@
 from contextlib import suppress
 
 from slurmroll.errors import Fault
+from slurmroll.updates.names import Step
 from slurmroll_tasks import daemons
+from slurmroll_tasks.steps.hosts import summary, visits_owed
 from slurmroll_tasks.steps.restart_slurmctld import require_files
 from slurmroll_tasks.update import Update
 from slurmroll_tasks.work import Action, Done, Nothing, Work
@@ -11,6 +13,8 @@ from slurmroll_tasks.work import Action, Done, Nothing, Work
 
 def accounting(update: Update) -> Work:
     plan, notes, cluster = update.plan, update.notes, update.cluster
+    if Step.ACCOUNTING in plan.host_steps:
+        return visits_owed(update, Step.ACCOUNTING) or Done(summary(update, Step.ACCOUNTING))
     if not (plan.slurmdbd or plan.registers):
         return Nothing("accounting stays as it is")
     if plan.slurmdbd == "stop" and not (notes.slurmdbd_changed and _is_stopped(update)):

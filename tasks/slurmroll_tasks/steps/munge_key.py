@@ -1,6 +1,8 @@
 """Restart munged, which reads its key only when it starts."""
 
+from slurmroll.updates.names import Step
 from slurmroll_tasks import daemons
+from slurmroll_tasks.steps.hosts import summary, visits_owed
 from slurmroll_tasks.steps.restart_slurmctld import require_files
 from slurmroll_tasks.update import Update
 from slurmroll_tasks.work import Action, Done, Nothing, Work
@@ -9,6 +11,8 @@ _PATIENCE = 20.0
 
 
 def munge_key(update: Update) -> Work:
+    if Step.MUNGE_KEY in update.plan.host_steps:
+        return visits_owed(update, Step.MUNGE_KEY) or Done(summary(update, Step.MUNGE_KEY))
     if not update.plan.changes_munge_key:
         return Nothing("the munge key stays")
     if update.notes.munge_restarted:

@@ -32,6 +32,8 @@ def summary(plan: Plan) -> str:
     parts = [f"{len(plan.files)} file(s) to change"]
     if plan.reload is not Reload.NONE:
         parts.append(f"{plan.reload}, since {plan.reload_reason}; rehearsal {plan.rehearsal}")
+    if plan.hosts and plan.hosts.over_ssh:
+        parts.append(f"SSH to {plan.hosts.over_ssh}")
     return "; ".join(parts)
 
 

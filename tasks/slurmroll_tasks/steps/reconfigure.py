@@ -9,6 +9,8 @@ from slurmroll_tasks.work import Action, Done, Nothing, Work
 
 
 def reconfigure(update: Update) -> Work:
+    if update.plan.stays_stopped:
+        return Nothing("the revision keeps slurmctld stopped, so it is installed but not live")
     if update.plan.reload is Reload.NONE:
         vacated = fences.lift(update, update.fence_name("vacate")) if update.notes.fenced else []
         return vacated or Nothing("no file that Slurm reads changes")

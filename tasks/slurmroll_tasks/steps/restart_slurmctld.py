@@ -10,6 +10,10 @@ from slurmroll_tasks.work import Action, Done, Nothing, Work
 
 def restart_slurmctld(update: Update) -> Work:
     plan = update.plan
+    if plan.stays_stopped:
+        if update.cluster.slurmctld.status().state == "running":
+            return [Action("stop slurmctld", lambda: _stop(update))]
+        return (Done if plan.stops_controller else Nothing)("the revision keeps slurmctld stopped")
     if plan.reload is Reload.NONE:
         return Nothing("slurmctld already runs this configuration")
     if plan.reload is Reload.RECONFIGURE:
@@ -30,6 +34,11 @@ def is_restarted(update: Update) -> bool:
 def require_files(update: Update) -> None:
     if missing := uninstalled(update):
         raise Fault("files_not_installed", f"{missing[0].path} is not as the revision has it")
+
+
+def _stop(update: Update) -> None:
+    fences.keep_states(update, answers=update.slurm.ping())
+    update.cluster.slurmctld.stop()
 
 
 def _restart(update: Update) -> None:

@@ -22,6 +22,7 @@ from slurmroll_tasks.steps.generate_configs import install, uninstalled
 from slurmroll_tasks.steps.mount_storage import mount_reversal
 from slurmroll_tasks.steps.munge_key import restart_munged
 from slurmroll_tasks.steps.provision import provision_reversal
+from slurmroll_tasks.steps.undo_hosts import hosts_reversal, hosts_revival, munged_is_lost
 from slurmroll_tasks.update import Update, fence_prefix
 from slurmroll_tasks.window import window_of
 from slurmroll_tasks.work import Action, Done, Nothing, Work, perform
@@ -40,15 +41,20 @@ def undo(update: Update) -> Work:
         # The old munge key stays if it is back: munged has been restarted on it.
         missing = [write for write in uninstalled(update) if not write.is_munge_key]
         reinstall = [install(update, write.path, write.after) for write in missing]
-        return reinstall or release(update) or [_settle(update, Outcome.NEEDS_ATTENTION)]
+        owed = reinstall or hosts_revival(update) or release(update)
+        return owed or [_settle(update, Outcome.NEEDS_ATTENTION)]
+    # Without munged no job has started, and Slurm cannot be asked.
+    asks_slurm = not munged_is_lost(update)
     # No fault of slurmdbd, the storage or the cloud may keep the controller down.
     return (
         _restore_munge_key(update)
-        or _protect_controller(update)
-        or _protect_new_jobs(update)
+        or (asks_slurm and (_protect_controller(update) or _protect_new_jobs(update)))
+        or _stop_again(update)
         or _restore_files(update, update.attempt.writes)
+        or hosts_reversal(update)
         or accounting_reversal(update, insist=False)
         or _reload(update)
+        or hosts_revival(update)
         or accounting_reversal(update, insist=True)
         or mount_reversal(update)
         or provision_reversal(update)
@@ -67,6 +73,7 @@ def undone(notes: Notes) -> tuple[str, ...]:
         "slurmctld runs them, as read back": notes.undo_reloaded,
         "the fences are lifted": notes.fenced,
         "the partitions are open again": notes.closed_partitions,
+        "the hosts and their daemons are as they were": notes.hosts_revived,
         "munged has the previous key": notes.munge_reversed,
         "accounting is as it was": notes.accounting_reversed,
         "the storage is as it was": notes.put_up or notes.taken_down,
@@ -91,6 +98,8 @@ def release(update: Update) -> list[Action]:
         return [Action("drop the rollout", lambda: journal.remove_rollout(update.id))]
     if not (notes.fenced or notes.closed_partitions or notes.kept_states):
         return []
+    if update.attempt.was_idle and not update.slurm.ping():
+        return []  # the monitor lifts stray fences when slurmctld next runs
     kept = notes.undo_blocked
     owed = fences.restore_states(update, but=update.attempt.restated_partitions if kept else ())
     if notes.powering_down:
@@ -108,6 +117,10 @@ def give_up(update: Update) -> None:
     """What can still be done once the undo has run out of tries."""
     if update.notes.reload_begun and update.plan.controller is not Controller.DOWN:
         update.journal.owe_controller(True)
+    if update.prepared:
+        # A backup controller or a slurmd must not stay stopped for the sake of another's fault.
+        with suppress(SlurmrollError):
+            perform(lambda abandoned: hosts_revival(abandoned) or Done(""), update)
     with suppress(SlurmrollError):
         perform(lambda abandoned: release(abandoned) or Done(""), update)
 
@@ -123,7 +136,9 @@ def _protect_new_jobs(update: Update) -> list[Action]:
     if not (losses and notes.files_touched) or notes.undo_reloaded or not _owes_reload(update):
         return []
     if not update.slurm.ping():
-        if notes.undo_probed or any(not write.is_munge_key for write in uninstalled(update)):
+        if update.attempt.was_idle or notes.undo_probed:
+            return []
+        if any(not write.is_munge_key for write in uninstalled(update)):
             return []
         return [Action("start slurmctld to see its jobs", lambda: _probe(update))]
     live = update.slurm.nodes()
@@ -146,7 +161,7 @@ def _protect_new_jobs(update: Update) -> list[Action]:
 
 def _protect_controller(update: Update) -> list[Action]:
     """The old files may hold an edit that no controller has ever loaded."""
-    never_live = update.plan.controller is not Controller.CURRENT
+    never_live = update.plan.controller is not Controller.CURRENT and not update.attempt.was_idle
     if not (never_live and update.notes.reload_begun) or uninstalled(update):
         return []
     old = {
@@ -212,15 +227,24 @@ def _rescue(update: Update, write: Write, content: str) -> Action:
     return Action(f"save the edit made to {write.path} meanwhile", run)
 
 
+def _stop_again(update: Update) -> list[Action]:
+    """The old files may be none at all."""
+    service = update.cluster.slurmctld
+    began = update.attempt.was_idle and update.notes.reload_begun
+    runs = began and service.status().state == "running"
+    return [Action("stop slurmctld, as it was", service.stop)] if runs else []
+
+
 def _owes_reload(update: Update) -> bool:
     """Without our doing, a reboot or an administrator may have loaded the new files."""
     notes, plan = update.notes, update.plan
     could_be_loaded = notes.files_touched and plan.controller is Controller.CURRENT
-    return plan.reload is not Reload.NONE and (notes.reload_begun or could_be_loaded)
+    reloads = plan.reload is not Reload.NONE or plan.stops_controller
+    return reloads and (notes.reload_begun or could_be_loaded)
 
 
 def _reload(update: Update) -> list[Action]:
-    if update.notes.undo_reloaded or not _owes_reload(update):
+    if update.notes.undo_reloaded or update.attempt.was_idle or not _owes_reload(update):
         return []
     if not update.notes.reload_begun and controller.runs_files_on_disk(update):
         return []

@@ -29,6 +29,8 @@ def daemon_alarms(live: Json) -> Iterator[Line]:
         yield _alarm("clustermgtd is not running: without its heartbeat, nodes fail to launch.")
     if live["uncommitted_files"]:
         yield _alarm("The files on disk are those of an update that could not be undone.")
+    for hosts, reason in live.get("behind", {}).items():
+        yield _alarm(f"{hosts} is behind, and fenced until it has caught up: {reason}")
 
 
 def hold_alarms(cluster: str, live: Json) -> Iterator[Line]:

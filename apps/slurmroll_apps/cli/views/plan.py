@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from slurmroll.planner.model import Controller, Drift, FileChange, JobHit, Plan, Reload
+from slurmroll.planner.model import Controller, Drift, FileChange, HostChanges, JobHit, Plan, Reload
 from slurmroll_apps.cli.output import Json, Line, Tone, block, indented, section, table
 from slurmroll_apps.cli.views.findings import counted, finding_lines
 
@@ -41,6 +41,7 @@ def plan_lines(plan: Plan) -> list[Line]:
         *section("Nodes and partitions", _node_lines(plan)),
         *section("Jobs", _job_lines(plan.jobs)),
         *section("Controller", _controller_lines(plan)),
+        *section("Hosts", _host_lines(plan.hosts) if plan.hosts else ()),
         *section("Steps", () if plan.is_empty else _step_lines(plan)),
         *section("Findings", finding_lines(finding.model_dump() for finding in plan.findings)),
     ]
@@ -60,19 +61,34 @@ def verdict_line(plan: Plan) -> Line:
 def drift_lines(drift: Drift) -> list[Line]:
     if drift.is_clean:
         return [Line(f"Cluster {drift.cluster} matches revision {drift.revision}.", "green")]
-    files = [line for f in drift.files for line in (Line(f.path, "bold"), *_diff_lines(f.diff))]
+    files = [line for f in drift.files for line in (Line(_place(f), "bold"), *_diff_lines(f.diff))]
     return [
         Line(f"Cluster {drift.cluster} differs from revision {drift.revision}.", "yellow"),
         *section("Files, from the revision to the disk", files),
-        *section("Controller and mounts", map(Line, drift.differences)),
+        *section("Controller, hosts and mounts", map(Line, drift.differences)),
     ]
 
 
 def _file_lines(files: Sequence[FileChange]) -> Iterator[Line]:
     for file in files:
         edited = " (edited by hand)" if file.hand_edited else ""
-        yield Line(f"{file.action} {file.path}{edited}", "yellow" if edited else "bold")
+        yield Line(f"{file.action} {_place(file)}{edited}", "yellow" if edited else "bold")
         yield from _diff_lines(file.diff)
+
+
+def _place(file: FileChange) -> str:
+    return f"{file.path} on {file.hosts}" if file.hosts else file.path
+
+
+def _host_lines(hosts: HostChanges) -> Iterator[Line]:
+    ssh = f"SSH to {hosts.over_ssh}" if hosts.over_ssh else "no SSH"
+    yield Line(f"distribution: {hosts.distribution}; this needs {ssh}")
+    for change in hosts.daemons:
+        yield Line(f"{change.verb} {change.daemon} on {change.hosts}")
+    if hosts.why_slurmd:
+        yield Line(f"slurmd must start afresh for {hosts.why_slurmd}")
+    for names, reason in hosts.behind.items():
+        yield Line(f"{names} stays behind: {reason}", "yellow")
 
 
 def _diff_lines(diff: str) -> list[Line]:
@@ -123,7 +139,10 @@ def _job_lines(jobs: Sequence[JobHit]) -> Iterator[Line]:
 def _controller_lines(plan: Plan) -> Iterator[Line]:
     if note := _CONTROLLER_NOTES.get(plan.controller):
         yield Line(note, "yellow")
-    yield Line(": ".join(filter(None, (_RELOADS[plan.reload], plan.reload_reason))))
+    if plan.stays_stopped:
+        yield Line(f"slurmctld {'is' if plan.stops_controller else 'stays'} stopped", "yellow")
+    else:
+        yield Line(": ".join(filter(None, (_RELOADS[plan.reload], plan.reload_reason))))
     yield Line(f"rehearsal: {plan.rehearsal}", "red" if plan.rehearsal == "failed" else "")
 
 

@@ -4,7 +4,7 @@ import json
 import os
 import secrets
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -211,7 +211,7 @@ class Journal:
 def _read(path: Path, model: type[Stored]) -> Stored | None:
     with _reporting(path), suppress(FileNotFoundError):
         try:
-            return cast(Stored, _parsed(path.read_bytes(), model))
+            return cast(Stored, _parser(path, model)(path.read_bytes()))
         except ValueError:
             # Pydantic's own message would quote the content, which can hold a password.
             raise Fault("journal_damaged", f"{path} is damaged: restore it") from None
@@ -219,8 +219,9 @@ def _read(path: Path, model: type[Stored]) -> Stored | None:
 
 
 @lru_cache(maxsize=24)
-def _parsed(content: bytes, model: type[BaseModel]) -> BaseModel:
-    return model.model_validate(json.loads(content))
+def _parser(_path: Path, model: type[BaseModel]) -> Callable[[bytes], BaseModel]:
+    """Remembers only a file's latest content, since a rollout's is large and changes often."""
+    return lru_cache(maxsize=1)(lambda content: model.model_validate(json.loads(content)))
 
 
 def _write(path: Path, value: BaseModel) -> None:

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import pytest
 
-from slurmroll.errors import Fault
+from slurmroll.errors import Fault, Unreachable, WaitTimedOut
 from tests.lab import looking
 from tests.support.lab import cluster_config, eventually, queue
 
@@ -90,9 +90,10 @@ class Chaos:
         time.sleep(rng.uniform(0, 0.25 if kind == "setting" else 1.0))
         self.faults[fault.__name__, "hit" if not update.status().is_final else "late"] += 1
         fault(self)
-        update.wait(200)
+        eventually(lambda: self.has_ended(update), 200)
         release.touch()
-        status = update.wait(200, rollout=True)
+        eventually(lambda: self.has_ended(update, rollout=True), 200)
+        status = update.status()
         self.sabotage.mend()
 
         self.outcomes[status.state.value, status.outcome.value] += 1
@@ -100,6 +101,13 @@ class Chaos:
         if status.outcome == "applied":
             self.live, self.images = wanted, self.images + (kind == "image")
         self.check(status)
+
+    def has_ended(self, update, **options):
+        # Celery exits if its pool is killed while it starts, and its unit would restart it.
+        if not self.real.worker_is_running():
+            self.real.start_worker(wait=False)
+        with suppress(WaitTimedOut, Unreachable):
+            return update.wait(1, **options)
 
     def start_job(self, number, work):
         script = f"echo began {number} >>{self.diary}; {work}; echo ended {number} >>{self.diary}"

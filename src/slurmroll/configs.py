@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from slurmroll.documents import read_document, refusal
+from slurmroll.documents.json_reader import read_json
 from slurmroll.revision import Config, Directory, Document
 
 File = str | os.PathLike[str] | Config
@@ -49,9 +50,27 @@ def read_files(
     read = dict(fields)
     if isinstance(read.get("config"), str | os.PathLike):
         read["config"] = open_config(read["config"])
+    if isinstance(facts := read.get("facts"), str | os.PathLike) and Path(facts).is_dir():
+        read["facts"] = _facts_in(Path(facts))
     for name in _SIDE_INPUTS:
         if isinstance(read.get(name), str | os.PathLike):
             read[name] = read_document(read[name])
-    if isinstance(read.get("config"), Path):
-        raise refusal(str(read["config"]), None, "unsupported_input", "holds no slurm.conf")
+    if isinstance(path := read.get("config"), Path):
+        from slurmroll.ansible.inventory import read_inventory
+
+        may_gather = earlier_facts is not None and read.get("facts") is None
+        known = earlier_facts() if earlier_facts and may_gather else read.get("facts")
+        read["config"], read["facts"] = read_inventory(path, known, may_gather=may_gather)
     return read
+
+
+def _facts_in(folder: Path) -> Document:
+    """A file for each host, as `ansible -m setup --tree` leaves them."""
+    from slurmroll.dialects.openhpc.facts import facts_document, kept
+
+    facts = {}
+    for file in filter(Path.is_file, folder.glob("[!.]*")):
+        if not isinstance(data := read_json(read_document(file)).data, dict):
+            raise refusal(str(file), None, "bad_value", "does not hold a host's facts")
+        facts[file.name.removesuffix(".json")] = kept(data)
+    return facts_document(facts, facts)

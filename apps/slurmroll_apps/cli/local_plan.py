@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from slurmroll.client import build_request
+from slurmroll.configs import File
 from slurmroll.errors import Refused
 from slurmroll.head_node import HeadNode
 from slurmroll.planner.model import Plan
@@ -20,15 +21,22 @@ from slurmroll_tasks.preview import preview
 
 
 def plan_here(
-    target: Target, config: Document, cluster: str | None, fields: Mapping[str, object]
+    target: Target, config: File, cluster: str | None, fields: Mapping[str, object]
 ) -> Plan:
     site = completed(target.site or inspect_head_node(cluster))
     if cluster not in (None, site.cluster):
         message = f"{target.site_file} describes the cluster {site.cluster}, not {cluster}"
         raise Refused("unknown_cluster", message)
-    request = build_request(config=config, cluster=site.cluster, **fields)
     with _with_readable_state(site) as readable:
-        return preview(HeadNode.open(readable), request)
+        head = HeadNode.open(readable)
+
+        def earlier_facts() -> Document | None:
+            live = head.journal.current()
+            return live.inputs.facts if live and live.inputs else None
+
+        return preview(
+            head, build_request(earlier_facts, config=config, cluster=site.cluster, **fields)
+        )
 
 
 @contextmanager

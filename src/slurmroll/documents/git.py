@@ -19,7 +19,7 @@ class Checkout:
     def around(cls, folder: Path) -> "Checkout | None":
         real = folder.resolve()
         root = next((path for path in (real, *real.parents) if (path / ".git").exists()), None)
-        return cls(root, real) if root else None
+        return cls(root, real if real.is_dir() else real.parent) if root else None
 
     def files(self) -> list[str]:
         """Those in the folder that are not ignored. A submodule comes as one name."""

@@ -1,6 +1,5 @@
 """The client's part in keeping a request's secrets."""
 
-
 from slurmroll.client.access import Scope
 from slurmroll.client.operation import operation
 from slurmroll.client.session import Session
@@ -43,7 +42,9 @@ class SealingOperations(Session):
         if not _has_token(request, "sealed"):
             return
         if Records(self._redis, request.cluster).request(update_id).config != request.config:
-            question = Question(kind="secrets", request=request.model_copy(update={"id": update_id}))
+            question = Question(
+                kind="secrets", request=request.model_copy(update={"id": update_id})
+            )
             self._ask(request.cluster, question, _ANSWER_WITHIN)
 
 

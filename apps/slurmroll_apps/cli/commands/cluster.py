@@ -29,11 +29,13 @@ def show(target: Target, revision: int | None, cluster: str | None, as_json: boo
 
     By default the live one's. With --json, its side inputs too.
     """
+    from slurmroll_apps.cli.configs import as_text
+
     inputs = target.client.show(target.named_or_only_cluster(cluster), revision)
     if as_json:
         emit_json(inputs.model_dump(mode="json"))
     else:
-        emit_verbatim(inputs.config.text)
+        emit_verbatim(as_text(inputs))
 
 
 @click.command()

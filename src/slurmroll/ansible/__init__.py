@@ -1,0 +1,1 @@
+"""Having the site's own Ansible evaluate an inventory. It runs as a subprocess, on the client."""

@@ -1,0 +1,194 @@
+"""Evaluating the OpenHPC role's variables for every host, in one run of Ansible."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from slurmroll.ansible.gathering import gather
+from slurmroll.ansible.running import Ansible
+from slurmroll.ansible.sources import Sources
+from slurmroll.ansible.values import Values
+from slurmroll.dialects.openhpc.facts import Facts, facts_document, read_facts
+from slurmroll.dialects.openhpc.schema import PREFIX, Variables
+from slurmroll.documents import refusal
+from slurmroll.documents.git import Checkout
+from slurmroll.documents.tree import quote
+from slurmroll.revision import Document, Inventory
+
+_TEMPLATES = {
+    "openhpc_slurm_conf_template": "slurm.conf",
+    "openhpc_gres_template": "gres.conf",
+    "openhpc_cgroup_template": "cgroup.conf",
+    "openhpc_mpi_template": "mpi.conf",
+}
+_PER_HOST = (
+    "openhpc_enable",
+    "openhpc_slurm_service_enabled",
+    "openhpc_slurm_service_started",
+    "ansible_host",
+    "ansible_port",
+    "ansible_user",
+)
+# One line of JSON for each thing. The role reads slurmdbd's variables on the database's host.
+_QUERY = """
+{%- set found = namespace(control=none, database=none) -%}
+{%- macro values(host, names) -%}
+  {%- for name in names if name in hostvars[host] -%}
+    {{ ['variable', name, hostvars[host][name]] | to_json ~ slurmroll_newline }}
+  {%- endfor -%}
+{%- endmacro -%}
+{%- for host in groups['all'] -%}
+  {%- set own = hostvars[host] -%}
+  {%- set enable = own['openhpc_enable'] if 'openhpc_enable' in own else {} -%}
+  {{ ['host', host, {'openhpc_enable': enable}] | to_json ~ slurmroll_newline }}
+  {%- if enable is mapping and enable.get('runtime', false) | bool -%}
+    {%- for name in slurmroll_per_host[1:] if name in own -%}
+      {{ ['host', host, {name: own[name]}] | to_json ~ slurmroll_newline }}
+    {%- endfor -%}
+    {%- if not found.control and enable.get('control', false) | bool -%}
+      {%- set found.control = host -%}
+    {%- endif -%}
+    {%- if not found.database and enable.get('database', false) | bool -%}
+      {%- set found.database = host -%}
+    {%- endif -%}
+  {%- endif -%}
+{%- endfor -%}
+{%- if found.control -%}{{ values(found.control, slurmroll_names) }}{%- endif -%}
+{%- if found.database -%}{{ values(found.database, slurmroll_database_names) }}{%- endif -%}
+{%- for name in groups -%}
+  {{ ['group', name, groups[name]] | to_json ~ slurmroll_newline }}
+{%- endfor -%}
+{%- for path in slurmroll_vaults -%}
+  {{ ['vault', path, query('unvault', path, errors='ignore')] | to_json ~ slurmroll_newline }}
+{%- endfor -%}
+"""
+
+
+def read_inventory(
+    path: Path, document: Document | None, *, may_gather: bool
+) -> tuple[Inventory, Document | None]:
+    """With the facts that its hosts have in `document`, and those gathered. Raises `Refused`."""
+    facts = read_facts(document)
+    with TemporaryDirectory(prefix="slurmroll-") as scratch:
+        ansible = Ansible(path, Path(scratch))
+        ansible.set_defaults(_defaults(facts))
+        evaluated, hosts = _evaluate(ansible, Sources(path))
+        inventory = Inventory(name=str(path), evaluated=json.dumps(evaluated))
+        if may_gather:
+            facts |= gather(ansible, inventory, facts)
+    return inventory, facts_document(facts, hosts) if document or facts else None
+
+
+def _defaults(facts: Facts) -> dict[str, Any]:
+    """The role's constant defaults and the facts, for an inventory's own expressions."""
+    fields = Variables.model_fields.items()
+    constant = {PREFIX + name: info.default for name, info in fields if info.default}
+    defaults: dict[str, Any] = {k: v for k, v in constant.items() if isinstance(v, str | float)}
+    # What a host says of itself must not be run as a template.
+    plain = {host: own for host, own in facts.items() if not _has_jinja(json.dumps(own))}
+    for name in {name for own in plain.values() for name in own}:
+        defaults[name] = f"{{{{ slurmroll_facts[inventory_hostname]['{name}'] }}}}"
+    defaults["ansible_memory_mb"] = {"real": {"total": "{{ ansible_memtotal_mb }}"}}
+    defaults["openhpc_slurm_service_enabled"] = True
+    return defaults | {"slurmroll_facts": plain}
+
+
+def _has_jinja(text: str) -> bool:
+    return "{{" in text or "{%" in text
+
+
+def _evaluate(ansible: Ansible, sources: Sources) -> tuple[dict[str, Any], set[str]]:
+    name = str(ansible.inventory)
+    names = [PREFIX + field for field in Variables.model_fields]
+    for_database = [variable for variable in names if "_slurmdbd_mysql_" in variable]
+    vaults = [str(ansible.write(f"vault{n}", text)) for n, text in enumerate(sources.vaults())]
+    arguments = {
+        "slurmroll_newline": "\n",
+        "slurmroll_per_host": _PER_HOST,
+        "slurmroll_names": [*(n for n in names if n not in for_database), *_TEMPLATES],
+        "slurmroll_database_names": for_database,
+        "slurmroll_vaults": vaults,
+    }
+    found: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+    for line in ansible.evaluate("localhost", _QUERY, arguments).splitlines():
+        kind, key, value = json.loads(line)
+        found[kind][key] = found[kind].get(key, {}) | value if kind == "host" else value
+    members = _members(name, found["host"])
+    if not (control := next((alike["names"][0] for alike in members if alike["control"]), None)):
+        message = (
+            "is neither a directory with a slurm.conf nor an inventory whose openhpc_enable gives "
+            "a host control and runtime; variables that a playbook sets belong in group_vars"
+        )
+        raise refusal(name, None, "no_controller", message)
+    opened = [text for texts in found["vault"].values() for text in texts or ()]
+    values = Values(name, list(sources.texts.values()), opened)
+    variables = found["variable"]
+    own_templates = {file: variables.pop(variable, None) for variable, file in _TEMPLATES.items()}
+    checkout = Checkout.around(ansible.inventory)
+    evaluated = {
+        "variables": values.prepared(variables),
+        "hosts": members,
+        "groups": _groups(found["group"], variables),
+        "addresses": dict(_addresses(found["host"], values)),
+        "templates": {
+            file: values.text(_from_template(ansible, control, template))
+            for file, template in own_templates.items()
+            if template not in (None, "", f"{file}.j2")
+        },
+        "places": dict(sorted(sources.places().items())),
+        "commit": checkout.commit() if checkout else None,
+    }
+    return evaluated, set(found["host"])
+
+
+def _members(inventory: str, hosts: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
+    alike = defaultdict(list)
+    for host, own in hosts.items():
+        if not isinstance(enable := own["openhpc_enable"], dict):
+            message = f"openhpc_enable is not a mapping on {quote(host)}"
+            raise refusal(inventory, None, "bad_value", message)
+        enabled = own.get("openhpc_slurm_service_enabled", True)
+        flags = {role: enable.get(role) for role in ("runtime", "control", "batch", "database")}
+        flags |= {"enabled": enabled, "started": own.get("openhpc_slurm_service_started", enabled)}
+        truths = {flag: _truth(inventory, host, flag, value) for flag, value in flags.items()}
+        if truths.pop("runtime"):
+            alike[tuple(truths.items())].append(host)
+    return [{"names": names, **dict(flags)} for flags, names in alike.items()]
+
+
+def _truth(inventory: str, host: str, flag: str, value: object) -> bool:
+    word = str(value).strip().lower()
+    if word in ("true", "yes", "on", "1"):
+        return True
+    if word in ("false", "no", "off", "0", "none", ""):
+        return False
+    message = f"{flag} is {quote(value)} on {quote(host)}, which is neither true nor false"
+    raise refusal(inventory, None, "bad_value", message)
+
+
+def _groups(groups: dict[str, list[str]], variables: dict[str, Any]) -> dict[str, list[str]]:
+    """Those that an entry could mean: each has a prefix."""
+    login = variables.get("openhpc_login_only_nodes")
+    return {name: hosts for name, hosts in groups.items() if "_" in name or name == login}
+
+
+def _addresses(
+    hosts: dict[str, dict[str, Any]], values: Values
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    for host, own in hosts.items():
+        address = {part: own.get(f"ansible_{part}") for part in ("host", "port", "user")}
+        if address["host"] == host:
+            del address["host"]
+        if values.is_vaulted(str(address["user"])):
+            del address["user"]
+        if address := {part: value for part, value in address.items() if value}:
+            yield host, address
+
+
+def _from_template(ansible: Ansible, host: str, template: str) -> str:
+    """A run of its own, since only there are the host's variables the template's."""
+    query = "{{ lookup('template', slurmroll_template) }}"
+    return ansible.evaluate(host, query, {"slurmroll_template": template})

@@ -1,0 +1,67 @@
+"""An inventory's files as they were written, for what Ansible's values no longer show."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from slurmroll.documents import MAX_BYTES, refusal
+
+MAX_FILES = 100_000
+VAULT_HEADER = "$ANSIBLE_VAULT"
+
+_INLINE_VAULT = re.compile(r"\$ANSIBLE_VAULT;[^\s\\]+(?:(?:\s|\\n)+[0-9a-f]+(?![\w:]))+")
+_SET = re.compile(r"""^[ \t]*["']?(openhpc_\w+)["']?[ \t]*[:=]""")
+_NUMBER = re.compile(
+    r"(\w+):[ \t]+(?:&\S+[ \t]+)?([1-9]\d{0,9}(?::[0-5]?\d){0,3})[ \t\r]*(?=$|[,}#])", re.M
+)
+
+
+class Sources:
+    def __init__(self, inventory: Path) -> None:
+        self._inventory = inventory
+        self.texts = dict(_texts(inventory))
+
+    def vaults(self) -> list[str]:
+        """Each encrypted file and each encrypted value."""
+        found = (match for text in self.texts.values() for match in _INLINE_VAULT.findall(text))
+        return sorted({"\n".join(match.replace("\\n", " ").split()) for match in found})
+
+    def places(self) -> dict[str, tuple[str, int]]:
+        """Of the variables that are set in one place only."""
+        found = defaultdict(list)
+        for path, text in self.texts.items():
+            for number, line in enumerate(text.split("\n"), 1):
+                if match := _SET.match(line):
+                    found[match[1]].append((os.path.relpath(path, self._inventory), number))
+        return {name: places[0] for name, places in found.items() if len(places) == 1}
+
+
+def numbers_as_written(texts: list[str]) -> dict[int, set[tuple[str, str]]]:
+    """Each key and text that YAML reads as that number: `1:00:00` is 3600 to it."""
+    found = defaultdict(set)
+    for key, text in (match for whole in texts for match in _NUMBER.findall(whole)):
+        parts = reversed(text.split(":"))
+        found[sum(int(part) * 60**place for place, part in enumerate(parts))].add((key, text))
+    return found
+
+
+def _texts(inventory: Path) -> Iterator[tuple[Path, str]]:
+    # Ansible also reads the variables of the folder in which it runs.
+    beside = [inventory.parent] * (not inventory.is_dir()) + [Path()]
+    roots = [inventory, *(base / name for base in beside for name in ("group_vars", "host_vars"))]
+    seen: set[Path] = set()
+    while roots:
+        path = roots.pop()
+        if len(seen) > MAX_FILES:
+            raise refusal(str(inventory), None, "too_large", f"holds over {MAX_FILES:,} files")
+        with suppress(OSError, RuntimeError):  # Ansible reports those that it needs
+            if (real := path.resolve()) in seen:
+                continue
+            seen.add(real)
+            if path.is_dir():
+                roots += (item for item in path.iterdir() if not item.name.startswith("."))
+            elif path.is_file() and path.stat().st_size <= MAX_BYTES:
+                yield path, path.read_text(errors="replace")

@@ -11,6 +11,7 @@ from redis import RedisError
 
 from slurmroll.errors import SlurmrollError, Unreachable
 from slurmroll.health.keeper import HealthKeeper
+from slurmroll.sealing.comparing import answered_at_once
 from slurmroll_tasks.runner import Runner
 from slurmroll_workflows import recovery
 from slurmroll_workflows.app import CeleryPost
@@ -66,7 +67,8 @@ class Reconciler:
             self._dispatcher.tick()
             self._redis_heard_at = time.monotonic()
             self._exit_if_deaf()
-            if ticket := board.sleep(TICK):
+            asked = (self._runner.questions, self._runner.records, self._head.site.state_dir)
+            if (ticket := board.sleep(TICK)) and not answered_at_once(ticket, *asked):
                 self._post.send_question(ticket)
         except (RedisError, OperationalError, Unreachable):
             self._dispatcher.unanswered_since = None

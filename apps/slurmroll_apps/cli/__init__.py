@@ -21,6 +21,7 @@ _SECTIONS = {
     "head_node": ("On the head node", "init doctor worker recover"),
     "servers": ("Looking around", "demo flower api"),
     "monitoring": ("Monitoring", "metrics"),
+    "secrets": ("Secrets", "seal"),
     "tokens": ("Access to the API", "token"),
     "fleet": ("Many clusters", "acl"),
 }

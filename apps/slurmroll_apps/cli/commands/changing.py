@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
+from slurmroll.configs import open_config
 from slurmroll.errors import ExitCode
 from slurmroll.revision import Strategy
 from slurmroll_apps.cli import options, pace_options
-from slurmroll_apps.cli.configs import read_config
 from slurmroll_apps.cli.output import Line, report
 from slurmroll_apps.cli.target import Target
 from slurmroll_apps.cli.views.plan import plan_json, plan_lines, verdict_line
@@ -100,7 +100,7 @@ def plan(
 
     Exits 2 if it would be refused.
     """
-    document = read_config(config)
+    document = open_config(config)
     if local:
         from slurmroll_apps.cli.local_plan import plan_here
 
@@ -140,7 +140,7 @@ def submit(
     if earlier is not None:
         return target.client.send(target.client.request_from(earlier, cluster=cluster, **given)).id
     given = {name: value for name, value in given.items() if value is not None}
-    files = {"config": read_config(config)} if config is not None else _left_on_head_node(target)
+    files = {"config": open_config(config)} if config is not None else _left_on_head_node(target)
     return target.client.submit(cluster=target.named_cluster(cluster), **files | given).id
 
 

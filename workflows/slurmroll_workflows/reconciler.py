@@ -15,6 +15,7 @@ from slurmroll.sealing.comparing import answered_at_once
 from slurmroll_tasks.runner import Runner
 from slurmroll_workflows import recovery
 from slurmroll_workflows.app import CeleryPost
+from slurmroll_workflows.catching_up import CatchingUp
 from slurmroll_workflows.dispatch import Dispatcher
 from slurmroll_workflows.guard import Guard
 from slurmroll_workflows.monitor import Monitor
@@ -30,7 +31,11 @@ DEAF_FOR = 45.0
 
 
 class Reconciler:
+<<<<<<< ours
     """Separate threads, so that neither a silent Redis nor a silent Slurm holds up the others."""
+=======
+    """A thread for each job, so that a silent Redis, Slurm or host holds up no other."""
+>>>>>>> theirs
 
     def __init__(self, runner: Runner, post: CeleryPost) -> None:
         self._runner, self._head, self._post = runner, runner.head, post
@@ -38,6 +43,7 @@ class Reconciler:
         self._monitor = Monitor(runner, post.send_rollout)
         self._health = HealthKeeper(runner.head, runner.redis, runner.identity)
         self._guard = Guard(runner.head)
+        self._catching_up = CatchingUp(runner)
         self._pulse = Pulse(runner.head.site)
         self._stopping = threading.Event()
         self._redis_heard_at = time.monotonic()
@@ -50,7 +56,11 @@ class Reconciler:
         jobs = {
             self._dispatch: self._stopping,
             self._watch: self._stopping,
+<<<<<<< ours
             self._health.turn: self._stopping,
+=======
+            self._catch_up: self._stopping,
+>>>>>>> theirs
             self._keep_guard: never,
         }
         for job, until in jobs.items():
@@ -104,6 +114,10 @@ class Reconciler:
             # Jobs can run for weeks, and each look asks Slurm about every node or job.
             slower = min(self._look_interval * 1.1, SLOWEST_LOOK)
             self._look_interval = TICK if self._monitor.look() else slower
+        return TICK
+
+    def _catch_up(self) -> float:
+        self._catching_up.tick()
         return TICK
 
     def _keep_guard(self) -> float:

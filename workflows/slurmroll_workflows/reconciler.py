@@ -31,11 +31,7 @@ DEAF_FOR = 45.0
 
 
 class Reconciler:
-<<<<<<< ours
-    """Separate threads, so that neither a silent Redis nor a silent Slurm holds up the others."""
-=======
     """A thread for each job, so that a silent Redis, Slurm or host holds up no other."""
->>>>>>> theirs
 
     def __init__(self, runner: Runner, post: CeleryPost) -> None:
         self._runner, self._head, self._post = runner, runner.head, post
@@ -56,11 +52,8 @@ class Reconciler:
         jobs = {
             self._dispatch: self._stopping,
             self._watch: self._stopping,
-<<<<<<< ours
             self._health.turn: self._stopping,
-=======
             self._catch_up: self._stopping,
->>>>>>> theirs
             self._keep_guard: never,
         }
         for job, until in jobs.items():

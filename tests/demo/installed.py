@@ -32,7 +32,8 @@ def installed_from_git(extras=""):
         subprocess.run(["git", "init", "--quiet", "--bare", repository], check=True)
         subprocess.run([*git, "add", "--all"], check=True, cwd=CHECKOUT)
         subprocess.run([*git, "commit", "--quiet", "--message=All"], check=True, cwd=CHECKOUT)
-        _pip("--python", venv, "install", f"slurmroll{extras} @ git+{repository.as_uri()}")
+        url = f"git+file://localhost{repository}"  # pip 23 takes none without a host
+        _pip("--python", venv, "install", f"slurmroll{extras} @ {url}")
         yield venv
 
 

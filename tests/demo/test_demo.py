@@ -8,13 +8,25 @@ from pathlib import Path
 
 import pytest
 
+from slurmroll import Client
 from slurmroll_apps.demo.terminal import SLURMROLL
-from tests.demo.installed import installed_from_wheel
+from tests.demo.installed import installed_from_git, installed_from_wheel
 from tests.flower.server import FlowerClient
 from tests.support.lab import eventually, require_lab
 
 # Each demo takes Flower's usual port if it is free.
 pytestmark = pytest.mark.xdist_group("demo")
+
+CALLERS_MODULE = """
+import sys
+from celery import Celery
+
+assert sys.argv[1:] == ["mine"], "slurmroll imported the caller's module"
+
+@Celery("theirs").task
+def add(a, b):
+    return a + b
+"""
 
 
 @pytest.fixture
@@ -26,13 +38,15 @@ def scratch():
 
 
 @contextmanager
-def demo(scratch, *options, program=SLURMROLL, **popen):
+def demo(scratch, *options, program=SLURMROLL, beside=None, **popen):
     # A viewer's own settings must not lead the demo to their cluster.
     own = {"SLURMROLL_REDIS_URL": f"unix://{scratch}/theirs", "SLURMROLL_SITE": f"{scratch}/theirs"}
+    own["SLURMROLL_API_URL"] = "not a URL"
+    own |= {"PYTHONPATH": str(beside)} if beside else {}
     with subprocess.Popen(
         [*program, "demo", *options],
         env=os.environ | own | {"TMPDIR": str(scratch), "HOME": str(scratch)} | _cache(),
-        cwd=scratch,
+        cwd=beside or scratch,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -111,6 +125,9 @@ def test_a_kept_demo_can_be_explored_as_it_says_until_ctrl_c(scratch):
         flower = FlowerClient(re.search(r"127\.0\.0\.1:(\d+)", shown)[1])
         assert "grow@prepare" in flower.listing()
 
+        console, token = re.search(r"API are at (\S+)/\. Sign in.*\s+(\S+)", shown).groups()
+        assert Client(console, token=token).status("log-jobs").outcome == "applied"
+
         os.killpg(process.pid, signal.SIGINT)
         assert_ends_cleanly(process, scratch)
 
@@ -132,11 +149,32 @@ def test_no_process_outlives_a_killed_demo(scratch):
     eventually(lambda: not processes_of(scratch), 30)
 
 
+@pytest.fixture
+def callers_project():
+    """With modules named as our top-level folders are. Any that we import fails the demo."""
+    with tempfile.TemporaryDirectory() as name:
+        Path(name).chmod(0o755)
+        for module in ("tasks", "workflows", "apps", "ops", "celeryconfig"):
+            Path(name, f"{module}.py").write_text(CALLERS_MODULE)
+        yield Path(name)
+
+
 @pytest.mark.long
-def test_the_demo_runs_from_a_wheel_without_root(scratch):
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("installed", [installed_from_wheel, installed_from_git])
+def test_installed_it_runs_without_root_beside_a_caller_s_own_tasks(
+    installed, scratch, callers_project
+):
     nobody = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
-    with (
-        installed_from_wheel() as venv,
-        demo(scratch, program=[venv / "bin/slurmroll"], **nobody) as process,
-    ):
-        assert_tells_the_whole_story(assert_ends_cleanly(process, scratch))
+    with installed() as venv:
+        program = [venv / "bin/slurmroll"]
+        with demo(scratch, "--keep", program=program, beside=callers_project, **nobody) as process:
+            shown = read_until(process, "Ctrl-C")
+            process.terminate()
+            assert_ends_cleanly(process, scratch)
+        assert_tells_the_whole_story(shown)
+        assert "`api` extra" in shown
+
+        both = "import slurmroll_workflows.app, tasks; print(tasks.add.app.main, tasks.add(1, 2))"
+        argv = [venv / "bin/python", "-c", both, "mine"]
+        assert subprocess.check_output(argv, cwd=callers_project) == b"theirs 3\n"

@@ -8,16 +8,20 @@ import socket
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
 
 import click
 
+from slurmroll.client.access import Scope
 from slurmroll.errors import Fault, Refused
 from slurmroll.store.connection import URL_VARIABLE, connect
 from slurmroll.store.keys import Keys
+from slurmroll.variables import API_URL_VARIABLE
+from slurmroll_apps import api
+from slurmroll_apps.api.tokens import Tokens
 from slurmroll_apps.cli.target import SITE_VARIABLE
 from slurmroll_apps.demo import configs, story
 from slurmroll_apps.demo.real import RealStage
@@ -29,7 +33,7 @@ from slurmroll_apps.private_redis import PrivateRedis
 from slurmroll_apps.tethered import Tethered
 
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_USUAL_FLOWER_PORT = 5555
+_USUAL_FLOWER_PORT, _USUAL_API_PORT = 5555, 8080
 _START_TIMEOUT = 60
 
 
@@ -46,7 +50,7 @@ def run_demo(*, real: bool, keep: bool) -> None:
         env = {k: v for k, v in os.environ.items() if not k.startswith(("SLURMROLL_", "CELERY_"))}
         env |= {URL_VARIABLE: url, "TMPDIR": str(directory)}
 
-        port, flower_log = _flower_port(), directory / "flower.log"
+        port, flower_log = _free_port(_USUAL_FLOWER_PORT), directory / "flower.log"
         serve = [*SLURMROLL, "flower", "--port", str(port), "--db", str(directory / "flower")]
         flower = Tethered(serve, flower_log, env)
         cleanup.callback(flower.kill)
@@ -62,9 +66,9 @@ def run_demo(*, real: bool, keep: bool) -> None:
             _await_start(lambda: redis.exists(lease), worker_runs, worker_log)
             # Flower misses the events that are sent before it subscribes.
             _await_start(redis.pubsub_numpat, lambda: flower.running, flower_log)
-        flower_url = f"http://127.0.0.1:{port}/tasks"
+        flower_url = f"http://127.0.0.1:{port}"
         say(f"The cluster is named {stage.site.cluster}: {stage.description}.")
-        say(f"Flower shows each step at {flower_url}")
+        say(f"Flower shows each step at {flower_url}/tasks")
 
         story.tell(stage, Shell(directory, env))
 
@@ -75,15 +79,33 @@ def run_demo(*, real: bool, keep: bool) -> None:
             say("To leave all this running, browse Flower and type commands of your own:")
             click.echo(f"\n  slurmroll demo {option}    # in a clone: make demo ARGS={quoted}")
             return
+        if api.is_installed():
+            _offer_console(directory, env, flower_url, cleanup)
+        else:
+            say("With slurmroll's `api` extra installed, the console would be running too.")
         _invite(stage, directory, url, flower_url)
         while True:
             signal.pause()
 
 
+def _offer_console(
+    directory: Path, env: Mapping[str, str], flower_url: str, cleanup: ExitStack
+) -> None:
+    port, log = _free_port(_USUAL_API_PORT), directory / "api.log"
+    serve = [*SLURMROLL, "api", "--port", str(port), "--flower-url", flower_url]
+    server = Tethered(serve, log, env)
+    cleanup.callback(server.kill)
+    token = Tokens(env[URL_VARIABLE]).create("demo", list(Scope), clusters=None)
+    _await_start(lambda: f":{port}\n" in server.last_words(), lambda: server.running, log)
+    say(f"The console and the HTTP API are at http://127.0.0.1:{port}/. Sign in with this token:")
+    click.echo(f"\n    {token}\n")
+
+
 def _invite(stage: Stage, directory: Path, url: str, flower_url: str) -> None:
-    say(f"Flower is at {flower_url}. In another terminal:")
+    say(f"Flower is at {flower_url}/tasks. In another terminal:")
     commands = [
         f'export PATH={shlex.quote(str(Path(sys.executable).parent))}:"$PATH"',
+        f"unset {API_URL_VARIABLE}",  # it would come first, and may lead to a real cluster
         f"export {URL_VARIABLE}={shlex.quote(url)}",
         f"export {SITE_VARIABLE}={shlex.quote(str(stage.site_file))}",
         f"cd {shlex.quote(str(directory))}",
@@ -121,9 +143,9 @@ def _until_signalled() -> Iterator[ExitStack]:
         click.echo("\nThe demo has stopped, and its files are removed.")
 
 
-def _flower_port() -> int:
+def _free_port(usual: int) -> int:
     try:
-        probe = socket.create_server(("127.0.0.1", _USUAL_FLOWER_PORT))
+        probe = socket.create_server(("127.0.0.1", usual))
     except OSError:
         probe = socket.create_server(("127.0.0.1", 0))
     with probe:

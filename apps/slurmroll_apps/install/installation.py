@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 
 from redis import RedisError
@@ -15,6 +14,7 @@ from slurmroll.findings import Finding
 from slurmroll.site.checks import check_site
 from slurmroll.site.model import Site
 from slurmroll.store.connection import connect
+from slurmroll_apps import api
 from slurmroll_apps.install import machine, shipped
 from slurmroll_apps.install.site_file import PRIVATE_REDIS
 from slurmroll_apps.install.units import Unit, systemctl
@@ -47,7 +47,7 @@ class Installation:
         if self._is_private:
             yield from self._redis()
             yield from self._flower()  # first, since it misses the events from before it listens
-            if find_spec("fastapi"):
+            if api.is_installed():
                 yield from self._server(self._unit("api.service"), _API_PORT)
         yield from _write(worker, recovery, timer)
         yield from _run(worker, [self._site_file, *_CODE_AND_VARIABLES])

@@ -2,6 +2,7 @@
 
 import click
 
+from slurmroll.errors import Refused
 from slurmroll.metrics import exposition
 from slurmroll.store import reading
 from slurmroll_apps.cli import options
@@ -10,12 +11,14 @@ from slurmroll_apps.cli.target import Target
 
 @click.command()
 @options.cluster
-@options.flag("--all", "Every cluster of this Redis, even where a site file names one.")
+@options.flag("--all-clusters", "Every cluster's, even with a site file.")
 @options.target
-def metrics(target: Target, cluster: str | None, all: bool) -> None:
+def metrics(target: Target, cluster: str | None, all_clusters: bool) -> None:
     """Print Prometheus metrics, as node_exporter's textfile collector takes them."""
-    name = None if all else target.cluster_if_named(cluster)
-    if name is not None:
-        target.client.live(name)  # refuses an unknown one
+    if all_clusters and cluster:
+        raise click.UsageError("give either --cluster or --all-clusters")
+    name = None if all_clusters else target.cluster_if_named(cluster)
     with target.redis() as redis:
-        click.echo(exposition(redis, reading.clusters(redis) if name is None else [name]), nl=False)
+        if cluster and cluster not in reading.clusters(redis):
+            raise Refused("unknown_cluster", f"no cluster is named {cluster}")
+        click.echo(exposition(redis, [name] if name else None), nl=False)

@@ -1,15 +1,73 @@
 """Commands for many clusters on one Redis."""
 
 import secrets
+import shlex
 from pathlib import Path
 
 import click
 
-from slurmroll.errors import Refused
+from slurmroll.errors import ExitCode, Fault, Refused, SlurmrollError
 from slurmroll_apps.cli import options
+from slurmroll_apps.cli.failures import Interrupted, report_failure
 from slurmroll_apps.cli.output import Line, emit, report
+from slurmroll_apps.cli.target import Target
 
 _SHORTEST_PASSWORD = 16
+
+
+@click.group()
+def fleet() -> None:
+    """Change many clusters, in waves."""
+
+
+@fleet.command()
+@click.argument("file")
+@click.option("--id", "run_id", metavar="ID", help="The same id again goes on with the same run.")
+@options.flag("--dry-run", "Check the file and list the waves, and submit nothing.")
+@options.seconds("Stop waiting after this long. What was submitted goes on.")
+@options.target
+@options.as_json
+def apply(
+    target: Target,
+    file: str,
+    run_id: str | None,
+    dry_run: bool,
+    timeout: float | None,
+    as_json: bool,
+) -> int:
+    """Submit each wave once the canaries of the one before have passed.
+
+    Stops at the first failure, and exits 1.
+    """
+    from slurmroll.fleet.file import load_fleet
+    from slurmroll.fleet.run import FleetRun
+    from slurmroll.updates.request import new_id
+    from slurmroll_apps.cli.views import fleet as view
+
+    run_id = new_id() if run_id is None else run_id
+    lives = {cluster.name: cluster.live for cluster in target.client.clusters()}
+    run = FleetRun(target.client, load_fleet(file, run_id, lives))
+    for member in run.members:
+        member.detail = "its worker is away" * (lives[member.cluster].worker != "online")
+    stopped: SlurmrollError | None = None
+    if not dry_run:
+        emit([Line(f"Run {run_id}", "bold")], err=as_json)
+        try:
+            for member in run.apply(timeout):
+                emit([view.news_line(member)], err=as_json)
+        except KeyboardInterrupt:
+            stopped = Interrupted("interrupted", "stopped; what was submitted goes on")
+        except SlurmrollError as error:
+            stopped = error
+    summary = view.summary(run_id, run.members)
+    if not as_json:
+        emit([*[Line()] * (not dry_run), *view.summary_lines(run.members)])
+    if stopped is None:
+        report(summary | {"error": None}, [], as_json)
+        return ExitCode.DONE
+    if not isinstance(stopped, Fault):
+        stopped.message += f"\nTo go on: slurmroll fleet apply {shlex.quote(file)} --id {run_id}"
+    return report_failure(stopped, as_json, summary)
 
 
 @click.command()

@@ -1,0 +1,1 @@
+"""One change for many clusters, in waves."""

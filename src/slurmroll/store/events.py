@@ -34,7 +34,7 @@ class Event:
     position: str
     at: datetime
     cluster: str
-    kind: str  # update, step, rollout, pause or node; gap where events were dropped unread
+    kind: str  # update, step, rollout, pause, node or breaker; gap where some were dropped unread
     update: str  # its id, if the event is about one
     name: str  # of the step or node
     state: str

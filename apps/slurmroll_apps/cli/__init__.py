@@ -23,7 +23,7 @@ _SECTIONS = {
     "monitoring": ("Monitoring", "metrics"),
     "secrets": ("Secrets", "seal"),
     "tokens": ("Access to the API", "token"),
-    "fleet": ("Many clusters", "acl"),
+    "fleet": ("Many clusters", "fleet acl"),
 }
 _MODULES = {name: module for module, (_, names) in _SECTIONS.items() for name in names.split()}
 

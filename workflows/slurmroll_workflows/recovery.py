@@ -10,6 +10,7 @@ from slurmroll.head_node import HeadNode
 from slurmroll.journal.lock import FROZEN_GRACE, Busy
 from slurmroll.planner import behind
 from slurmroll.planner.guards import FENCE_PREFIX
+from slurmroll.rollout import repairs
 from slurmroll.site.model import Site
 from slurmroll.updates.names import AFTER_COMMIT, WAY_BACK, Outcome, Step, StepState
 from slurmroll.updates.record import Record
@@ -109,8 +110,8 @@ def lift_stray_fences(head: HeadNode) -> None:
         ]
         fencing = (rollout.update_id for rollout in head.journal.rollouts() if rollout.fence)
         owners = [*head.journal.attempt_ids(), *fencing]
-        held = (behind.FENCE, *map(fence_prefix, owners))
-        return [name for name in standing if not name.startswith(held)]
+        held, repairing = (behind.FENCE, *map(fence_prefix, owners)), repairs.fences(head.journal)
+        return [name for name in standing if not (name.startswith(held) or name in repairing)]
 
     if strays():
         with head.lock.hold(wait=0, limit=head.site.timing.step):

@@ -12,14 +12,14 @@ from slurmroll.errors import Fault, PassingFault
 from slurmroll.site.model import Site
 
 _MEMBER = "linux_raid_member"
-_UNLESS_INDENTED = r"(?<=\n)(?![ \t])"
+_WITH_INDENTED_LINES = r".*(?:\n[ \t].*)*\n?"
 
 
 class Arrays:
     def __init__(self, site: Site, runner: Runner, files: Files) -> None:
         self._runner = runner
         self._devices = Devices(runner)
-        self._conf = Table(site.storage.mdadm_conf, files, _UNLESS_INDENTED)
+        self._conf = Table(site.storage.mdadm_conf, files, _WITH_INDENTED_LINES)
 
     def running(self, members: Sequence[str]) -> str | None:
         """Found by its members, since udev or ParallelCluster may have given it any name."""

@@ -11,7 +11,7 @@ from slurmroll.errors import Fault, PassingFault
 from slurmroll.site.model import Site
 
 _OPTIONS = "rw,sync,no_root_squash"
-_UNLESS_CONTINUED = r"(?<=\n)(?<!\\\n)"
+_ENTRY = r'(?:\\\n|"[^"\n]*"|[^#\n])*.*\n?'  # a backslash continues a line, but not a comment
 _DIRECTORY = re.compile(r'\s*(?:"(/[^"]*)"|(/\S*))', re.ASCII)
 
 
@@ -19,7 +19,7 @@ class Exports:
     def __init__(self, site: Site, runner: Runner, files: Files) -> None:
         self._site = site
         self._runner = runner
-        self._table = Table(site.storage.exports, files, _UNLESS_CONTINUED)
+        self._table = Table(site.storage.exports, files, _ENTRY)
 
     def listed(self) -> set[str]:
         return set(filter(None, map(_directory_of, self._table.entries())))
@@ -40,7 +40,10 @@ class Exports:
         """A line that is already there keeps its clients and options."""
         if directory not in self.listed():
             clients = " ".join(f"{network}({_OPTIONS})" for network in self._networks())
-            self._table.replace(lambda _: False, [f"{escaped(directory)} {clients}"])
+            lines = [f"{escaped(directory)} {clients}"]
+            if "".join(self._table.entries()).endswith(("\\", "\\\n")):
+                lines.insert(0, "")  # or the last entry would gain our clients
+            self._table.replace(lambda _: False, lines)
         self._reload(directory, wanted=True)
 
     def remove(self, directory: str) -> None:

@@ -13,7 +13,7 @@ from slurmroll.cluster.exports import Exports
 from slurmroll.cluster.interface import Files
 from slurmroll.cluster.mount_users import processes_using
 from slurmroll.cluster.private_mounts import privately
-from slurmroll.cluster.tables import Table, directory_in, escaped
+from slurmroll.cluster.tables import Table, directory_in, escaped, normal
 from slurmroll.errors import Fault, PassingFault
 from slurmroll.revision import Mount
 from slurmroll.site.model import Site
@@ -123,7 +123,7 @@ class RealMounts:
         mounts = (
             Mount(
                 source=row["source"] or "",
-                directory=row["target"].rstrip("/") or "/",
+                directory=normal(row["target"]),
                 fstype=row["fstype"] or "",
                 options=row["options"] or "defaults",
             )

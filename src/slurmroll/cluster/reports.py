@@ -112,7 +112,10 @@ def _node_records(text: str) -> Iterator[tuple[str, str]]:
     while start >= 0:
         end = text.find(_NODE_START, start)
         record = text[start : end if end >= 0 else None]
-        yield _word_after(record, _NODE_START[1:]), record
+        # Notes come last and are printed as they are, so their lines can look like any other.
+        record = record.partition("\n   Comment=")[0].partition("\n   Extra=")[0]
+        if "\n   CPUAlloc=" in record:
+            yield _word_after(record, _NODE_START[1:]), record
         start = end + 1 if end >= 0 else -1
 
 

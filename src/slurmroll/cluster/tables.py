@@ -9,7 +9,7 @@ from pathlib import Path
 
 from slurmroll.cluster.interface import Files, FileState
 
-_SPECIAL = re.compile(r'[ \t\n\r\\"#]')
+_SPECIAL = re.compile(r'[\s\\"#]', re.ASCII)
 _OCTAL = re.compile(rb"\\([0-3][0-7]{2})")
 
 
@@ -17,7 +17,7 @@ _OCTAL = re.compile(rb"\\([0-3][0-7]{2})")
 class Table:
     path: Path
     files: Files
-    boundary: str = r"(?<=\n)"  # matches between one entry and the next
+    entry: str = r".*\n?"  # matches one, with its line's end
 
     def entries(self) -> list[str]:
         return self._split(self._state().content)
@@ -39,7 +39,7 @@ class Table:
         return self.files.read(str(self.path)) or FileState("", None, None, 0o644)
 
     def _split(self, content: str) -> list[str]:
-        return list(filter(None, re.split(self.boundary, content)))
+        return list(filter(None, re.findall(self.entry, content)))
 
 
 def escaped(field: str) -> str:
@@ -48,4 +48,8 @@ def escaped(field: str) -> str:
 
 def directory_in(field: str) -> str:
     raw = _OCTAL.sub(lambda match: bytes([int(match[1], 8)]), os.fsencode(field))
-    return posixpath.normpath(os.fsdecode(raw))
+    return normal(os.fsdecode(raw))
+
+
+def normal(directory: str) -> str:
+    return re.sub(r"^//", "/", posixpath.normpath(directory))

@@ -56,6 +56,9 @@ def test_a_worker_and_its_head_node_need_no_more_than_the_rule(url, tmp_path):
         stack.client.pause("lab")
         stack.client.resume("lab")
         assert stack.client.drift("lab").files == ()
+        report = {"node": "q-st-cr-1", "annotations": {}, "labels": {}}
+        assert stack.client.report_health(report, cluster="lab", timeout=60).read
+        assert stack.client.health("lab").nodes[0].node == "q-st-cr-1"
         assert [status["id"] for status in json.loads(stack.cli("list", "--json").stdout)] == [
             "bare"
         ]
@@ -152,14 +155,17 @@ def test_ids_that_retention_dropped_are_freed_by_the_next_submitter_who_may(url,
     assert set(connect(url()).hkeys(UPDATE_IDS)) == {"wait-41", "wait-43", "last"}
 
 
-def test_the_command_prints_a_rule_that_redis_takes(url, tmp_path, capsys):
+def test_the_command_prints_a_rule_that_redis_takes(tmp_path, capsys):
     assert main(["acl", "new"]) == 0
     line, advice = capsys.readouterr()
     password = advice.split(":")[-2].partition("@")[0]
-    connect(url()).execute_command("ACL", "SETUSER", *line.split()[1:])
+    users = tmp_path / "users.acl"
+    users.write_text(f"user default off\n{line}")
 
     assert password not in line
-    assert reading.clusters(connect(url("new").replace(password_of("new"), password))) == []
+    with Servers(tmp_path) as servers:
+        url = servers.url(servers.start(f"aclfile {users}"), "new")
+        assert reading.clusters(connect(url.replace(password_of("new"), password))) == []
     (tmp_path / "password").write_text(f"\ufeff{password}\r\n")
     assert main(["acl", "new", "--sentinel", "--password-file", str(tmp_path / "password")]) == 0
     assert capsys.readouterr() == (f"{acl.sentinel_rule('new', password)}\n", "")

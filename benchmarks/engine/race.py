@@ -9,11 +9,16 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
+from operator import methodcaller
 from pathlib import Path
 from statistics import median
 
+from celery import chain
+
 from benchmarks.engine import probe
 from benchmarks.table import Row
+from slurmroll import broker
+from slurmroll.store.connection import connect
 from slurmroll.store.records import Records
 from slurmroll.updates.names import Step
 from slurmroll.updates.record import Record
@@ -92,25 +97,45 @@ class Dbos(Contender):
         return float(self.process.stdout.readline())
 
 
+class BareCelery(Contender):
+    def __init__(self, directory, redis):
+        directory.mkdir()
+        self._app, self._redis = broker.create_app(redis.url, "bare"), connect(redis.url)
+        super().__init__(directory, "celery_worker", redis.url)
+
+    def begin(self):
+        steps = (self._app.signature("step", (number,), immutable=True) for number in range(7))
+        chain(*steps, app=self._app).apply_async()
+
+    def time_run(self):
+        began = time.perf_counter()
+        self.begin()
+        while not self._redis.blpop("bare:6", 1):
+            assert self.process.poll() is None
+        return time.perf_counter() - began
+
+
 def rows(rounds):
     with ExitStack() as stack:
         directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bench-")))
         redis = stack.enter_context(PrivateRedis(directory / "redis", appendfsync="always"))
         both = Ours(directory / "ours", redis), Dbos(directory / "dbos")
-        for contender in both:
+        bare = BareCelery(directory / "celery", redis)
+        for contender in (*both, bare):
             stack.callback(contender.kill)
 
-        def alternate(count, measure):
-            pairs = [[measure(contender) for contender in both] for _ in range(count)]
-            return map(median, zip(*pairs, strict=True))
+        def alternate(contenders, count, measure):
+            turns = [[measure(contender) for contender in contenders] for _ in range(count)]
+            return [median(figures) for figures in zip(*turns, strict=True)]
 
         def recover(contender):
             seconds = contender.time_recovery()
             contender.time_run()
             return seconds
 
-        list(alternate(10, lambda contender: contender.time_run()))
-        ours, theirs = alternate(10 * rounds, lambda contender: contender.time_run())
+        alternate((*both, bare), 10, methodcaller("time_run"))
+        ours, theirs, least = alternate((*both, bare), 10 * rounds, methodcaller("time_run"))
         yield Row("Engine: seven no-op steps", ours, "DBOS", theirs, 0.5)
-        ours, theirs = alternate(rounds, recover)
+        yield Row("A bare Celery chain of seven, for comparison", least, "DBOS", theirs)
+        ours, theirs = alternate(both, rounds, recover)
         yield Row("From a killed worker's restart to its next step", ours, "DBOS", theirs, 0.5)

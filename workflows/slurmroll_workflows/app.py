@@ -20,6 +20,7 @@ TASK_MODULES = (
 def create_worker_app(runner: Runner, redis_url: str) -> "Celery[Any]":
     app = broker.create_app(redis_url, runner.head.site.cluster)
     app.conf.update(imports=TASK_MODULES, slurmroll_runner=runner, slurmroll_redis_url=redis_url)
+    app.conf.worker_consumer = "slurmroll_workflows.consumer:BatchingConsumer"
     return app
 
 

@@ -37,6 +37,8 @@ class History:
         finally:
             stack.kill_worker()  # or it would keep only the newest
         assert update.outcome == "applied", update
+        # Both on one core, or the one that happens to share the caller's answers sooner.
+        os.sched_setaffinity(redis.pid, {min(os.sched_getaffinity(0))})
         connection = connect(redis.url)
         connection.config_set("appendonly", "no")  # rewrites would compete with what is timed
         records = Records(connection, "lab")

@@ -7,7 +7,7 @@ import pytest
 
 from slurmroll import WaitTimedOut
 from tests.api.server import fresh_config
-from tests.cli.running import HOSTILE, json_of
+from tests.cli.running import HOSTILE, json_of, packages_loaded_by
 from tests.flower.server import free_port
 from tests.support.changes import ended
 
@@ -120,6 +120,16 @@ def test_a_bad_token_or_address_is_named(api, cli, monkeypatch):
     assert error(3, URL=f"http://127.0.0.1:{free_port()}") == "api_unreachable"
     monkeypatch.setenv("SLURMROLL_API_TOKEN", f"{api.token()}\r\n")
     assert cli("list").returncode == 0
+
+
+def test_status_through_the_api_loads_neither_pydantic_nor_redis(api, stack):
+    update = stack.client.submit(stack.config(), cluster="elsewhere")
+
+    loaded = packages_loaded_by(
+        "status", update.id, SLURMROLL_API_URL=api.url, SLURMROLL_API_TOKEN=api.token("read")
+    )
+
+    assert loaded & {"httpx", "pydantic", "redis", "celery"} == {"httpx"}
 
 
 def test_a_token_for_one_cluster_need_not_name_it(api, cli, monkeypatch):

@@ -14,8 +14,8 @@ from starlette.responses import Response
 from slurmroll import metrics
 from slurmroll.client import Client
 from slurmroll.client.operation import OPERATIONS
-from slurmroll.client.problems import MEDIA_TYPE, Problem
 from slurmroll.errors import SlurmrollError
+from slurmroll.wire.problems import MEDIA_TYPE, Problem
 from slurmroll_apps.api.console.pages import add_pages, page_of
 from slurmroll_apps.api.console.rendering import render
 from slurmroll_apps.api.console.sign_in import add_sign_in

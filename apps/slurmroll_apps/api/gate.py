@@ -14,8 +14,8 @@ from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from slurmroll.client import Client
-from slurmroll.client.operation import PREFIX
 from slurmroll.errors import Refused, SlurmrollError, Unreachable
+from slurmroll.wire.paths import PREFIX
 from slurmroll_apps.api import bodies
 from slurmroll_apps.api.limits import LARGE_BODY, Limits
 from slurmroll_apps.api.responses import problem_response

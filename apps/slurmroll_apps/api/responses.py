@@ -9,8 +9,8 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
 from slurmroll.client.operation import bad_request
-from slurmroll.client.problems import MEDIA_TYPE, Problem
 from slurmroll.errors import Refused, SlurmrollError
+from slurmroll.wire.problems import MEDIA_TYPE, Problem
 
 _CODES = {404: "no_such_route", 405: "wrong_method", 413: "too_large"}
 _HEADERS = {

@@ -13,9 +13,10 @@ from pydantic import BaseModel, ConfigDict, create_model
 from starlette.responses import Response
 
 from slurmroll.client import Update
-from slurmroll.client.operation import PREFIX, Operation
+from slurmroll.client.operation import Operation
 from slurmroll.client.remote import REPEATED_HEADER
 from slurmroll.updates.status import Status
+from slurmroll.wire import paths
 from slurmroll_apps.api import idempotency, streams
 from slurmroll_apps.api.bodies import JsonRequest
 from slurmroll_apps.api.gate import Caller, caller_of
@@ -91,7 +92,7 @@ class Route:
             return Response(status_code=204, headers=headers)
         if not self._gives_update:
             return Response(result, 200, headers, "application/json")
-        headers["Location"] = f"{PREFIX}/updates/{result}"
+        headers["Location"] = paths.PREFIX + paths.STATUS.format(update_id=result)
         status = caller.client.status(result)
         return Response(status.model_dump_json(), 202, headers, "application/json")
 

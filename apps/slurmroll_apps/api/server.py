@@ -8,8 +8,8 @@ from types import FrameType
 
 import uvicorn
 
-from slurmroll.client.remote import is_loopback
 from slurmroll.errors import Refused
+from slurmroll.wire.connection import is_loopback
 from slurmroll_apps.api.app import App
 from slurmroll_apps.logs import log_as_json_if_asked
 

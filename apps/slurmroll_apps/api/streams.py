@@ -11,8 +11,8 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from slurmroll.client.operation import Heartbeat, Operation
-from slurmroll.client.problems import Problem
 from slurmroll.errors import Refused, SlurmrollError
+from slurmroll.wire.problems import Problem
 from slurmroll_apps.api.gate import Caller
 
 MEDIA_TYPE = "text/event-stream"

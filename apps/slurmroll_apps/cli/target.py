@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from slurmroll.client import Client
     from slurmroll.site.model import Site
     from slurmroll.store.connection import Connection
-    from slurmroll_apps.cli.readers import ApiReader, RedisReader
+    from slurmroll_apps.cli.api_reader import ApiReader
+    from slurmroll_apps.cli.readers import RedisReader
 
 SITE_VARIABLE = "SLURMROLL_SITE"
 DEFAULT_SITE_FILE = Path("/etc/slurmroll/site.yaml")
@@ -68,9 +69,13 @@ class Target:
 
     @cached_property
     def reader(self) -> ApiReader | RedisReader:
-        from slurmroll_apps.cli.readers import ApiReader, RedisReader
+        if self.uses_api:
+            from slurmroll_apps.cli.api_reader import ApiReader
 
-        return ApiReader(self.client) if self.uses_api else RedisReader(self.redis)
+            return ApiReader(lambda: self.client)
+        from slurmroll_apps.cli.readers import RedisReader
+
+        return RedisReader(self.redis)
 
     @contextmanager
     def redis(self) -> Iterator[Connection]:

@@ -18,6 +18,7 @@ from slurmroll.store.events import POSITION_PATTERN, Event
 from slurmroll.store.records import Records
 from slurmroll.updates.request import Request
 from slurmroll.updates.status import Status
+from slurmroll.wire import paths
 
 LONGEST_PAGE = 500
 
@@ -28,7 +29,7 @@ class Page(Frozen):
 
 
 class FollowingOperations(Session):
-    @operation("GET", "/updates/{update_id}", Scope.READ)
+    @operation("GET", paths.STATUS, Scope.READ)
     def status(self, update_id: str) -> Status:
         """An update, and what is true of its cluster now. A task's id will do for the update's."""
         return Status.model_validate(reading.status(self._redis, update_id))

@@ -16,15 +16,15 @@ from pydantic.fields import FieldInfo
 from pydantic_core import PydanticSerializationError
 
 from slurmroll.client.access import Scope
-from slurmroll.client.session import Session, unknown_update
+from slurmroll.client.session import Session
 from slurmroll.errors import Refused
 from slurmroll.findings import Finding
 from slurmroll.store.connection import reaching
+from slurmroll.wire import paths
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 Seconds = Annotated[float, Field(ge=0, le=366 * 24 * 3600, allow_inf_nan=False)]
 
-PREFIX = "/v1"
 OPERATIONS: list["Operation"] = []
 
 _MOST_FINDINGS = 200
@@ -110,11 +110,7 @@ class Operation:
         """The same check on both ways, so that bad input gets the same answer."""
         given = dict(list(self.signature.bind(None, *args, **kwargs).arguments.items())[1:])
         given |= {k: v for k, v in given.pop("options", {}).items() if v is not None}
-        for name, value in given.items():
-            if self.place_of(name) == "path" and not _fits_a_path(str(value)):
-                if name == "update_id":
-                    raise unknown_update(value)
-                raise Refused(f"unknown_{name}", f"no {name} is named {value!r}")
+        paths.filled(self.path, {k: v for k, v in given.items() if self.place_of(k) == "path"})
         try:
             checked = self.arguments.model_validate(given)
             size = len(checked.model_dump_json().encode())
@@ -144,7 +140,7 @@ def operation(
     `cluster`, `update_id`, or a model's `cluster`. A generator becomes server-sent events."""
 
     def decorate(function: Method) -> Method:
-        described = Operation(verb, PREFIX + path, scope, function, options or {})
+        described = Operation(verb, paths.PREFIX + path, scope, function, options or {})
         OPERATIONS.append(described)
 
         @functools.wraps(function)
@@ -175,10 +171,6 @@ def bad_request(problems: Any) -> Refused:
 
 def too_large(limit: int) -> Refused:
     return Refused("too_large", f"the request is larger than {limit:,} bytes")
-
-
-def _fits_a_path(text: str) -> bool:
-    return text not in ("", ".", "..") and "/" not in text and text.isprintable()
 
 
 def _while_reaching(url: str, items: Iterator[Any]) -> Iterator[Any]:

@@ -12,7 +12,8 @@ from slurmroll.store import reading
 from slurmroll.store.board import Board
 from slurmroll.store.connection import connect, redis_url
 from slurmroll.store.questions import Question, Questions
-from slurmroll.variables import API_TOKEN_VARIABLE, API_URL_VARIABLE
+from slurmroll.variables import API_URL_VARIABLE
+from slurmroll.wire.paths import unknown_update
 
 if TYPE_CHECKING:
     from slurmroll.client.remote import Remote
@@ -25,11 +26,10 @@ class Session:
     _grant: Grant | None = None
 
     def __init__(self, url: str | None = None, *, token: str | None = None) -> None:
-        api_url = os.environ.get(API_URL_VARIABLE)
-        if url.startswith(("http://", "https://")) if url else api_url:
+        if url.startswith(("http://", "https://")) if url else os.environ.get(API_URL_VARIABLE):
             from slurmroll.client.remote import Remote
 
-            self._remote = Remote(url or api_url or "", token or os.environ.get(API_TOKEN_VARIABLE))
+            self._remote = Remote(url, token)
         else:
             self._url = redis_url(url)
             self._redis = connect(self._url)
@@ -93,10 +93,6 @@ class Session:
     def _unknown_cluster(self, cluster: str) -> Refused:
         names = ", ".join(self._visible_clusters()[:20]) or "none"
         return Refused("unknown_cluster", f"no cluster is named {cluster}; known: {names}")
-
-
-def unknown_update(any_id: str) -> Refused:
-    return Refused("unknown_update", f"there is no update {any_id!r}; see: slurmroll list")
 
 
 def _cluster_in(body: object) -> str | None:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 SITE_VARIABLE = "SLURMROLL_SITE"
 DEFAULT_SITE_FILE = Path("/etc/slurmroll/site.yaml")
+_MOST_UNCHECKED = 64 * 1024
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,13 @@ class Target:
 
         assert self.site_file
         try:
-            keys = yaml.safe_load(self.site_file.read_bytes())
+            if not self.site_file.is_file() or self.site_file.stat().st_size > _MOST_UNCHECKED:
+                return {}
+            # Composed and not loaded, so that no alias is expanded and a repeated key shows.
+            root = yaml.compose(self.site_file.read_bytes(), yaml.SafeLoader)
         except (OSError, ValueError, RecursionError, yaml.YAMLError):
             return {}
-        return keys if isinstance(keys, dict) else {}
+        pairs = root.value if isinstance(root, yaml.MappingNode) else []
+        keys = {key.value: value for key, value in pairs if isinstance(key, yaml.ScalarNode)}
+        texts = {key: value.value for key, value in keys.items() if value.tag.endswith(":str")}
+        return texts if len(keys) == len(pairs) else {}

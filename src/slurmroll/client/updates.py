@@ -4,12 +4,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from slurmroll.client.access import Scope
+from slurmroll.client.clusters import ClusterOperations
 from slurmroll.client.following import FollowingOperations
 from slurmroll.client.handle import Update
 from slurmroll.client.operation import Seconds, operation
-from slurmroll.client.requests import File, build_request
+from slurmroll.client.requests import build_request
+from slurmroll.configs import File
 from slurmroll.errors import Refused
 from slurmroll.planner.model import Plan
+from slurmroll.revision import Document
+from slurmroll.sealing.operations import SealingOperations
 from slurmroll.store.board import Board
 from slurmroll.store.questions import Question
 from slurmroll.store.records import Records
@@ -26,10 +30,10 @@ _ROLLBACK_OPTIONS = {
 }
 
 
-class UpdateOperations(FollowingOperations):
+class UpdateOperations(FollowingOperations, ClusterOperations, SealingOperations):
     def submit(self, config: File, *, cluster: str, **options: Any) -> Update:
         """Queue `config` for `cluster`. The options are the other fields of `Request`."""
-        return self.send(build_request(config=config, cluster=cluster, **options))
+        return self.send(self._request_for(config, cluster, options))
 
     @operation("POST", "/updates", Scope.SUBMIT)
     def send(self, request: Request) -> Update:
@@ -38,9 +42,12 @@ class UpdateOperations(FollowingOperations):
             request = request.model_copy(update={"submitter": self._grant.name})
         update_id = request.id or new_id()
         self._check_known(request.cluster)
+        request = self._sealed(request)
         is_new = Records(self._redis, request.cluster).create(
             Record.of(update_id, request), request
         )
+        if not is_new:
+            self._check_same_secrets(update_id, request)
         return Update(self, update_id, repeated=not is_new)
 
     def request_from(self, update_id: str, **options: Any) -> Request:
@@ -68,12 +75,12 @@ class UpdateOperations(FollowingOperations):
         return self.send(checked(lambda: Request.model_validate(fields | {"rollback_to": to})))
 
     def plan(self, config: File, *, cluster: str, timeout: float = 300, **options: Any) -> Plan:
-        return self.plan_request(build_request(config=config, cluster=cluster, **options), timeout)
+        return self.plan_request(self._request_for(config, cluster, options), timeout)
 
     @operation("POST", "/plans", Scope.SUBMIT)
     def plan_request(self, request: Request, timeout: Seconds = 300) -> Plan:
         """What submitting this would do now. Changes nothing."""
-        question = Question(kind="plan", request=request)
+        question = Question(kind="plan", request=self._sealed(request))
         return Plan.model_validate_json(self._ask(request.cluster, question, timeout))
 
     @operation("POST", "/updates/{update_id}/retry", Scope.OPERATE)
@@ -100,6 +107,14 @@ class UpdateOperations(FollowingOperations):
             update_id, lambda record: by_hand.cancel(record, why, revision), [message]
         )
         return Update(self, update_id)
+
+    def _request_for(self, config: File, cluster: str, options: dict[str, Any]) -> Request:
+        """Sealed here, so that no secret reaches the API in clear."""
+
+        def earlier_facts() -> Document | None:
+            return self.show(cluster).facts if self.live(cluster).revision else None
+
+        return self._sealed(build_request(earlier_facts, config=config, cluster=cluster, **options))
 
 
 def _step(name: str) -> Step:

@@ -261,3 +261,16 @@ def test_changes_are_told_in_slurms_terms_and_without_secrets(tmp_path):
         "PartitionName=batch Nodes: n[1-4] -> n[2-6]",
         f"{ETC}/a.sh: present -> (not set)",
     )
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        ({"gres.conf": "# GPUs\rName=gpu\r"}, "ends in CR alone"),
+        ({"slurmdbd.conf": ""}, "is empty"),
+    ],
+)
+def test_a_file_that_was_saved_badly_is_refused_with_the_cause(tmp_path, files, words):
+    [finding] = dialects.validate(inputs(etc(tmp_path, files)), site())
+
+    assert words in finding.message

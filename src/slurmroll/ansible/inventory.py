@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from slurmroll.ansible.gathering import gather
+from slurmroll.ansible.limits import check_limits
 from slurmroll.ansible.running import Ansible
 from slurmroll.ansible.sources import Sources
 from slurmroll.ansible.values import Values
@@ -32,6 +33,13 @@ _PER_HOST = (
     "ansible_port",
     "ansible_user",
 )
+_CONTROL_HOST = "{{ openhpc_slurm_control_host | default(none) }}"
+_OTHER_DEFAULTS = {
+    "openhpc_slurm_service_enabled": True,
+    "openhpc_slurmdbd_host": _CONTROL_HOST,
+    "openhpc_slurmdbd_mysql_host": _CONTROL_HOST,
+    "openhpc_slurmdbd_port": "{{ openhpc_slurm_accounting_storage_port }}",
+}
 # One line of JSON for each thing. The role reads slurmdbd's variables on the database's host.
 _QUERY = """
 {%- set found = namespace(control=none, database=none) -%}
@@ -71,11 +79,12 @@ def read_inventory(
     path: Path, document: Document | None, *, may_gather: bool
 ) -> tuple[Inventory, Document | None]:
     """With the facts that its hosts have in `document`, and those gathered. Raises `Refused`."""
-    facts = read_facts(document)
+    facts, sources = read_facts(document), Sources(path)
+    check_limits(sources.texts)
     with TemporaryDirectory(prefix="slurmroll-") as scratch:
         ansible = Ansible(path, Path(scratch))
         ansible.set_defaults(_defaults(facts))
-        evaluated, hosts = _evaluate(ansible, Sources(path))
+        evaluated, hosts = _evaluate(ansible, sources)
         inventory = Inventory(name=str(path), evaluated=json.dumps(evaluated))
         if may_gather:
             facts |= gather(ansible, inventory, facts)
@@ -92,8 +101,7 @@ def _defaults(facts: Facts) -> dict[str, Any]:
     for name in {name for own in plain.values() for name in own}:
         defaults[name] = f"{{{{ slurmroll_facts[inventory_hostname]['{name}'] }}}}"
     defaults["ansible_memory_mb"] = {"real": {"total": "{{ ansible_memtotal_mb }}"}}
-    defaults["openhpc_slurm_service_enabled"] = True
-    return defaults | {"slurmroll_facts": plain}
+    return defaults | _OTHER_DEFAULTS | {"slurmroll_facts": plain}
 
 
 def _has_jinja(text: str) -> bool:

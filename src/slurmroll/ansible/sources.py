@@ -10,12 +10,12 @@ from pathlib import Path
 from slurmroll.documents import MAX_BYTES, refusal
 
 MAX_FILES = 100_000
-VAULT_HEADER = "$ANSIBLE_VAULT"
+MAX_TOTAL_BYTES = 8 * MAX_BYTES
 
 _INLINE_VAULT = re.compile(r"\$ANSIBLE_VAULT;[^\s\\]+(?:(?:\s|\\n)+[0-9a-f]+(?![\w:]))+")
 _SET = re.compile(r"""^[ \t]*["']?(openhpc_\w+)["']?[ \t]*[:=]""")
 _NUMBER = re.compile(
-    r"(\w+):[ \t]+(?:&\S+[ \t]+)?([1-9]\d{0,9}(?::[0-5]?\d){0,3})[ \t\r]*(?=$|[,}#])", re.M
+    r"\b(\w++):[ \t]+(?:&\S+[ \t]+)?([1-9]\d{0,9}(?::[0-5]?\d){0,3})[ \t\r]*(?=$|[,}#])", re.M
 )
 
 
@@ -53,6 +53,7 @@ def _texts(inventory: Path) -> Iterator[tuple[Path, str]]:
     beside = [inventory.parent] * (not inventory.is_dir()) + [Path()]
     roots = [inventory, *(base / name for base in beside for name in ("group_vars", "host_vars"))]
     seen: set[Path] = set()
+    room = MAX_TOTAL_BYTES
     while roots:
         path = roots.pop()
         if len(seen) > MAX_FILES:
@@ -63,5 +64,12 @@ def _texts(inventory: Path) -> Iterator[tuple[Path, str]]:
             seen.add(real)
             if path.is_dir():
                 roots += (item for item in path.iterdir() if not item.name.startswith("."))
-            elif path.is_file() and path.stat().st_size <= MAX_BYTES:
+            elif path.is_file():
+                room -= (size := path.stat().st_size)
+                if size > MAX_BYTES or room < 0:
+                    message = (
+                        f"passes the limit of {MAX_BYTES // 2**20} MiB for a file "
+                        f"and {MAX_TOTAL_BYTES // 2**20} MiB for an inventory"
+                    )
+                    raise refusal(str(path), None, "too_large", message)
                 yield path, path.read_text(errors="replace")

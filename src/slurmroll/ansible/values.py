@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from slurmroll.ansible.sources import numbers_as_written
-from slurmroll.dialects.openhpc.lines import OMIT, written
+from slurmroll.dialects.openhpc.lines import OMIT, check_writable, written
 from slurmroll.dialects.openhpc.schema import Entry, Gres, joined
 from slurmroll.documents.directory import MUNGE_KEY_BYTES
 from slurmroll.documents.tree import KeyPath, Tree
@@ -95,6 +95,10 @@ class Values:
     def _setting(self, text: str, path: KeyPath) -> str:
         if not text.strip().isprintable():
             self._fault(path, "bad_value", "must be one line of text")
+        try:
+            check_writable(str(path[-1]), text)
+        except ValueError as error:
+            self._fault(path, "bad_value", str(error))
         return marked(written(str(path[-1]), text))
 
     def _secret(self, text: str, path: KeyPath) -> str:

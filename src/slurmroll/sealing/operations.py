@@ -4,7 +4,6 @@ from slurmroll.client.access import Scope
 from slurmroll.client.operation import operation
 from slurmroll.client.session import Session
 from slurmroll.errors import Unreachable
-from slurmroll.revision import Document
 from slurmroll.sealing import TOKEN, marked
 from slurmroll.store.keys import Keys
 from slurmroll.store.questions import Question
@@ -49,6 +48,5 @@ class SealingOperations(Session):
 
 
 def _has_token(request: Request, kind: str) -> bool:
-    if request.config is None or isinstance(request.config, Document):
-        return False
-    return any(match[1] == kind for match in TOKEN.finditer(request.config.model_dump_json()))
+    text = request.config.model_dump_json() if request.config else ""
+    return any(match[1] == kind for match in TOKEN.finditer(text))

@@ -1,12 +1,18 @@
 """slurm.conf as the controller understands it: settings, nodes and partitions."""
 
+from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import prod
 
 from slurmroll.slurm import hostlist
 from slurmroll.slurm.syntax import Line, Reader, read_lines
 
+MAX_NAMES = 5_000_000
+
+_MAX_DEFAULTS = 100  # more than Slurm has keys for a node or a partition
 _SYNONYMS = {"feature": "features"}
 # Other keys keep their last value only.
 _REPEATABLE = {"slurmctldhost", "prolog", "epilog", "prologslurmctld", "epilogslurmctld"}
@@ -62,72 +68,111 @@ def load(path: str, read: Reader) -> SlurmConf:
 
 
 def interpret(lines: list[Line], paths: list[str]) -> SlurmConf:
-    settings: dict[str, str] = {}
+    settings: dict[str, list[str]] = {}
     nodes: dict[str, NodeSpec] = {}
     defaults: dict[str, dict[str, str]] = {"nodename": {}, "partitionname": {}}
     node_sets: dict[str, tuple[dict[str, str], Line]] = {}
     partitions: dict[str, tuple[dict[str, str], Line]] = {}
+    names = _Names(nodes)
     for line in lines:
         name = line.pairs[0][1]
         values = {_SYNONYMS.get(key.lower(), key.lower()): text for key, text in line.pairs[1:]}
         if line.kind in defaults and name.upper() == "DEFAULT":
             defaults[line.kind] |= values
+            if len(defaults[line.kind]) > _MAX_DEFAULTS:
+                raise line.refusal("too_large", f"over {_MAX_DEFAULTS} keys have a default")
         elif line.kind == "nodename":
             values = defaults["nodename"] | values
             # An old name for CPUs, over which even a default of CPUs wins.
             if "procs" in values:
                 values.setdefault("cpus", values.pop("procs"))
-            spec = NodeSpec(values, line)
-            nodes |= dict.fromkeys(_expand(name, line), spec)
-            if len(nodes) > hostlist.MAX_HOSTS:
-                raise line.refusal("too_many_nodes", f"over {hostlist.MAX_HOSTS:,} nodes")
+            names.define(name, NodeSpec(values, line))
         elif line.kind == "partitionname":
             partitions[name] = (defaults["partitionname"] | values, line)
         elif line.kind == "nodeset":
             node_sets[name] = (values, line)
         elif line.kind not in ("downnodes", "frontendname"):
             for key, text in line.pairs:
-                key = key.lower()
-                repeated = key in _REPEATABLE and key in settings
-                settings[key] = f"{settings[key]}\n{text}" if repeated else text
+                if key.lower() in _REPEATABLE:
+                    settings.setdefault(key.lower(), []).append(text)
+                else:
+                    settings[key.lower()] = [text]
 
-    members = {name: _set_members(*node_set, nodes) for name, node_set in node_sets.items()}
-    specs = {name: _partition(*partition, members, nodes) for name, partition in partitions.items()}
-    return SlurmConf(settings, nodes, specs, tuple(lines), tuple(paths))
-
-
-def _set_members(values: dict[str, str], line: Line, nodes: Mapping[str, NodeSpec]) -> list[str]:
-    listed = values.get("nodes", "")
-    members = list(nodes) if listed.upper() == "ALL" else _expand(listed, line)
-    if feature := values.get("features"):
-        members += [
-            name
-            for name, spec in nodes.items()
-            if feature in spec.values.get("features", "").split(",")
-        ]
-    return members
+    for name, node_set in node_sets.items():
+        names.define_set(name, *node_set)
+    specs = {
+        name: PartitionSpec(values, names.members(values.pop("nodes", ""), line), line)
+        for name, (values, line) in partitions.items()
+    }
+    joined = {key: "\n".join(texts) for key, texts in settings.items()}
+    return SlurmConf(joined, nodes, specs, tuple(lines), tuple(paths))
 
 
-def _partition(
-    values: dict[str, str],
-    line: Line,
-    node_sets: Mapping[str, list[str]],
-    nodes: Mapping[str, NodeSpec],
-) -> PartitionSpec:
-    listed = values.pop("nodes", "")
-    names = set(nodes if listed.upper() == "ALL" else _expand(listed, line))
-    for node_set in names & node_sets.keys():
-        names.remove(node_set)
-        names.update(node_sets[node_set])
-    return PartitionSpec(values, frozenset(names), line)
+class _Names:
+    """Expands one configuration's host lists, within one budget."""
 
+    def __init__(self, nodes: dict[str, NodeSpec]) -> None:
+        self._nodes = nodes
+        self._sets: dict[str, list[str]] = {}
+        self._members: dict[str, frozenset[str]] = {}
+        self._spent = 0
 
-def _expand(names: str, line: Line) -> list[str]:
-    try:
-        return hostlist.expand(names)
-    except hostlist.HostlistError as error:
-        raise line.refusal("bad_host_list", str(error)) from None
+    def define(self, listed: str, spec: NodeSpec) -> None:
+        for key in spec.values.keys() & {"nodeaddr", "nodehostname"}:
+            with suppress(hostlist.HostlistError):  # reported by whoever needs the addresses
+                self._spend(hostlist.count(spec.values[key]), spec.line)
+        self._nodes |= dict.fromkeys(self._expand(listed, spec.line), spec)
+        if len(self._nodes) > hostlist.MAX_HOSTS:
+            raise spec.line.refusal("too_many_nodes", f"over {hostlist.MAX_HOSTS:,} nodes")
+
+    def define_set(self, name: str, values: Mapping[str, str], line: Line) -> None:
+        members = self._listed(values.get("nodes", ""), line)
+        feature = values.get("features")
+        for alike in self._by_feature.get(feature, ()) if feature else ():
+            self._spend(len(alike), line)
+            members += alike
+        self._sets[name] = members
+
+    def members(self, listed: str, line: Line) -> frozenset[str]:
+        if listed not in self._members:
+            names = set(self._listed(listed, line))
+            for node_set in names & self._sets.keys():
+                self._spend(len(self._sets[node_set]), line)
+                names.remove(node_set)
+                names.update(self._sets[node_set])
+            self._members[listed] = frozenset(names)
+        return self._members[listed]
+
+    @cached_property
+    def _by_feature(self) -> dict[str, list[list[str]]]:
+        by_text, by_feature = defaultdict(list), defaultdict(list)
+        for name, spec in self._nodes.items():
+            by_text[spec.values.get("features", "")].append(name)
+        for text, alike in by_text.items():
+            for feature in set(text.split(",")):
+                by_feature[feature].append(alike)
+        return by_feature
+
+    def _listed(self, listed: str, line: Line) -> list[str]:
+        if listed.upper() != "ALL":
+            return self._expand(listed, line)
+        self._spend(len(self._nodes), line)
+        return list(self._nodes)
+
+    def _expand(self, listed: str, line: Line) -> list[str]:
+        try:
+            names = hostlist.expand(listed)
+        except hostlist.HostlistError as error:
+            raise line.refusal("bad_host_list", str(error)) from None
+        self._spend(len(names), line)
+        return names
+
+    def _spend(self, names: int, line: Line) -> None:
+        self._spent += names
+        if self._spent > MAX_NAMES:
+            message = f"the host lists come to over {MAX_NAMES:,} names in all"
+            raise line.refusal("too_many_nodes", message)
 
 
 def _number(text: str) -> int:
-    return int(text) if text.isdecimal() else 1
+    return int(text) if text.isdecimal() and len(text) < 20 else 1

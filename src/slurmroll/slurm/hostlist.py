@@ -3,14 +3,18 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 MAX_RANGE = 65_536  # Slurm's own limit
 MAX_HOSTS = 1_000_000
+MAX_NAME = 255
 
-_ITEM = re.compile(r"(?:[^\[\],\s]|\[[^\[\]]*\])+")
+_ITEM = re.compile(r"(?:[^\[\],\s]|\[[^\[\]]*\])++")
 _BRACKETS = re.compile(r"\[([^\]]*)\]")
 _RANGE = re.compile(r"([0-9]{1,18})(?:-([0-9]{1,18}))?")
 _DIGITS = "0123456789"
+
+_Bracket = tuple[list[tuple[range, int]], str]  # its ranges with their widths, and the text after
 
 
 class HostlistError(ValueError):
@@ -18,20 +22,19 @@ class HostlistError(ValueError):
 
 
 def expand(hostlist: str) -> list[str]:
-    if _ITEM.sub("", hostlist).replace(",", "").strip():
-        raise HostlistError(f"unbalanced brackets in host list {hostlist[:80]!r}")
     hosts: list[str] = []
-    for item in _ITEM.findall(hostlist):
-        prefix, *parts = _BRACKETS.split(item)
+    for prefix, brackets, _ in _items(hostlist):
         names = [prefix]
-        for ranges, suffix in zip(parts[::2], parts[1::2], strict=True):
-            spans = list(_spans(ranges))
-            if len(hosts) + len(names) * sum(len(span) for span, _ in spans) > MAX_HOSTS:
-                raise HostlistError(f"host list {item[:80]!r} has over {MAX_HOSTS:,} hosts")
+        for spans, suffix in brackets:
             numbers = [str(number).zfill(width) for span, width in spans for number in span]
             names = [name + number + suffix for name in names for number in numbers]
         hosts += names
     return hosts
+
+
+def count(hostlist: str) -> int:
+    """How many names `expand` would give, without making them."""
+    return sum(size for _, _, size in _items(hostlist))
 
 
 def fold(hosts: Iterable[str]) -> str:
@@ -51,6 +54,27 @@ def fold_in_chunks(hosts: Iterable[str], max_length: int = 100_000) -> Iterator[
         length += len(item) + 1
     if chunk:
         yield ",".join(chunk)
+
+
+def _items(hostlist: str) -> Iterator[tuple[str, list[_Bracket], int]]:
+    """Each item's prefix, its brackets and its number of hosts."""
+    if _ITEM.sub("", hostlist).replace(",", "").strip():
+        raise HostlistError(f"unbalanced brackets in host list {hostlist[:80]!r}")
+    total = 0
+    for item in _ITEM.findall(hostlist):
+        prefix, *parts = _BRACKETS.split(item, MAX_NAME)
+        brackets: list[_Bracket] = []
+        size, length = 1, len(prefix)
+        for ranges, suffix in zip(parts[::2], parts[1::2], strict=True):
+            spans = list(islice(_spans(ranges), MAX_HOSTS + 1))
+            brackets.append((spans, suffix))
+            size *= sum(len(span) for span, _ in spans)
+            length += max(width for _, width in spans) + len(suffix)
+        if (total := total + size) > MAX_HOSTS:
+            raise HostlistError(f"host list {item[:80]!r} has over {MAX_HOSTS:,} hosts")
+        if length > MAX_NAME:
+            raise HostlistError(f"host list {item[:80]!r} has names of over {MAX_NAME} characters")
+        yield prefix, brackets, size
 
 
 def _spans(ranges: str) -> Iterator[tuple[range, int]]:
@@ -86,12 +110,12 @@ def _folded_items(hosts: Iterable[str], ranges_per_item: int) -> Iterator[str]:
 
 def _runs(numbers: list[str]) -> Iterator[str]:
     first = last = numbers[0]
-    start, count = int(first), 1
+    start, length = int(first), 1
     for number in [*numbers[1:], ""]:
         # Compared as text, since a range pads every number to the width of its first.
-        if count < MAX_RANGE and number == str(start + count).zfill(len(first)):
-            last, count = number, count + 1
+        if length < MAX_RANGE and number == str(start + length).zfill(len(first)):
+            last, length = number, length + 1
             continue
-        yield first if count == 1 else f"{first}-{last}"
+        yield first if length == 1 else f"{first}-{last}"
         first = last = number
-        start, count = int(number or 0), 1
+        start, length = int(number or 0), 1

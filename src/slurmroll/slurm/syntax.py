@@ -13,9 +13,14 @@ Version = Callable[[], tuple[int, int]]
 
 MAX_INCLUDE_DEPTH = 16
 MAX_INCLUDES = 10_000
+# With each include counted as often as it is read.
+MAX_CHARACTERS = 32 * 2**20
+MAX_LINES_AND_KEYS = 1_000_000
+MAX_FAULTS = 200
 
+_PATH_MAX = 4096
 _SPACE = " \t\n\r\v\f"  # to Slurm, a no-break space is part of a word
-_BEFORE_COMMENT = re.compile(r"(?:[^#\\]+|\\.?)*")
+_BEFORE_COMMENT = re.compile(r"(?:[^#\\]+|\\.?)*+")
 _ESCAPE = re.compile(r"\\(.)")
 _INCLUDE = re.compile(r"include\s+(\S+)", re.IGNORECASE | re.ASCII)
 _PAIR = re.compile(r'\s*([A-Za-z0-9_.]+)\s*([-*+/]?)=\s*(?:"([^"]*)"(?=\s|$)|(\S+))', re.ASCII)
@@ -60,6 +65,8 @@ def read_lines(
     """
     lines: list[Line] = []
     paths: list[str] = []
+    characters = lines_and_keys = 0
+    cluster_name = "%c"
 
     def locate(name: str, includer: str) -> str:
         old, new = (
@@ -71,25 +78,38 @@ def read_lines(
         return new if (version() > (22, 5) if version else read(new) is not None) else old
 
     def visit(path: str, text: str, depth: int) -> None:
+        nonlocal characters, lines_and_keys
+        characters += len(text)
+        lines_and_keys += text.count("\n") + text.count("=")
+        if characters > MAX_CHARACTERS or lines_and_keys > MAX_LINES_AND_KEYS:
+            limits = f"{MAX_CHARACTERS // 2**20} MiB, or {MAX_LINES_AND_KEYS:,} lines and keys"
+            raise _refusal("too_large", f"has over {limits}, with its includes", top, None)
         paths.append(path)
         for number, line in logical_lines(text):
             try:
                 visit_line(path, number, line, depth)
             except Refused as refused:
-                # A loop ends the reading, since going on could take exponential time.
-                if faults is None or refused.code == "include_loop":
+                # A limit ends the reading, since going on could take exponential time.
+                if faults is None or refused.code in ("include_loop", "too_large", "too_many"):
                     raise
+                if len(faults) >= MAX_FAULTS:
+                    message = f"has over {MAX_FAULTS} errors, and was read no further"
+                    raise _refusal("too_many", message, path, number) from None
                 faults.extend(refused.findings)
 
     def visit_line(path: str, number: int, line: str, depth: int) -> None:
+        nonlocal cluster_name
         match = _INCLUDE.fullmatch(line)
         if match is None:
             lines.append(Line(path, number, _pairs(line, path, number)))
+            for key, text in lines[-1].pairs:
+                if key.lower() == "clustername":
+                    cluster_name = text.lower()
             return
-        name = match[1].replace("%c", _cluster_name(lines)) if "%c" in line else match[1]
-        included = locate(name, path)
+        included = locate(match[1][:_PATH_MAX].replace("%c", cluster_name[:_PATH_MAX]), path)
         if depth >= MAX_INCLUDE_DEPTH:
-            raise _refusal("include_loop", f"{included} includes itself", path, number)
+            message = f"{included} includes itself, or lies over {MAX_INCLUDE_DEPTH} includes deep"
+            raise _refusal("include_loop", message, path, number)
         if len(paths) >= MAX_INCLUDES:
             raise _refusal("include_loop", f"over {MAX_INCLUDES:,} includes", path, number)
         if (content := read(included)) is None:
@@ -110,11 +130,6 @@ def format_pairs(pairs: Iterable[tuple[str, str]]) -> str:
     return line.replace("\\", "\\\\").replace("#", "\\#")
 
 
-def _cluster_name(lines: list[Line]) -> str:
-    names = [text for line in lines for key, text in line.pairs if key.lower() == "clustername"]
-    return names[-1].lower() if names else "%c"
-
-
 def _pairs(line: str, path: str, number: int) -> tuple[tuple[str, str], ...]:
     if "\0" in line:  # Slurm would stop reading there
         raise _refusal("slurm_syntax", "the line holds a NUL character", path, number)
@@ -123,7 +138,7 @@ def _pairs(line: str, path: str, number: int) -> tuple[tuple[str, str], ...]:
     while position < len(line):
         match = _PAIR.match(line, position)
         if not match:
-            word = line[position:].strip(_SPACE).partition(" ")[0]
+            word = line[position:].strip(_SPACE).partition(" ")[0][:80]
             raise _refusal("slurm_syntax", f"expected Key=Value, found {word!r}", path, number)
         pairs.append((match[1], match[4] if match[3] is None else match[3]))
         position = match.end()

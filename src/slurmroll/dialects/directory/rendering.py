@@ -176,6 +176,13 @@ def _text_faults(source: Source, keyed: Collection[str]) -> Iterator[Finding]:
                 "begins with a byte order mark, which Slurm cannot read; save it as plain UTF-8"
             )
             yield Finding(file=path, line=1, code="unreadable", message=message)
+        if path in keyed and (lone := re.search(r"\r[ \t]*+[^\r\n]", text)):
+            message = "has a line that ends in CR alone, which Slurm joins to the next; use LF"
+            line = text.count("\n", 0, lone.start()) + 1
+            yield Finding(file=path, line=line, code="unreadable", message=message)
+        if path == source.path("slurmdbd.conf") and not text.strip():
+            message = "is empty, and slurmdbd cannot start with it; fill it in or leave it out"
+            yield Finding(file=path, code="missing_key", message=message)
         if re.match(r"#![^\n]*\r\n", text) and path not in keyed:
             message = "has Windows line ends, so it cannot run; save it with Unix ones"
             yield Finding(file=path, line=1, code="unreadable", message=message)

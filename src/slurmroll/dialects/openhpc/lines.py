@@ -10,7 +10,9 @@ OMIT = "omit"
 
 # For these, YAML's false was written as OFF.
 _SWITCHED_OFF = {"preemptmode", "autodetect", "cpubind"}
-_AS_WRITTEN = re.compile(r'("[^"]*"|\S+)(\s+[\w.]+=("[^"]*"|\S+))*')
+# The role has no other way to add such a line than as one long value.
+_WHOLE_LINES = {"nodename", "partitionname", "nodeset", "downnodes", "frontendname"}
+_ONE_VALUE = re.compile(r'"[^"]*"|[^"\s]\S*', re.ASCII)
 
 
 def merged(*layers: Mapping[str, str | None]) -> dict[str, str]:
@@ -30,7 +32,16 @@ def written(key: str, value: str) -> str:
     value = re.sub(
         r"(?s)\\.|[#\\]", lambda m: m[0] if len(m[0]) == 2 else f"\\{m[0]}", value.strip()
     )
-    return value if _AS_WRITTEN.fullmatch(value) else f'"{value}"'
+    return value if _stands_alone(key, value) else f'"{value}"'
+
+
+def check_writable(key: str, value: str) -> None:
+    if '"' in value and not _stands_alone(key, value.strip()):
+        raise ValueError(f"{key} needs quotes and holds one, which Slurm has no way to write")
+
+
+def _stands_alone(key: str, value: str) -> bool:
+    return bool(_ONE_VALUE.fullmatch(value) or (value and key.lower() in _WHOLE_LINES))
 
 
 def pairs(settings: Mapping[str, str]) -> list[str]:

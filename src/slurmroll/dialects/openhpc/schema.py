@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from slurmroll.dialects.openhpc.lines import check_writable
 from slurmroll.dialects.plain.names import is_host_name
 from slurmroll.frozen import Frozen
 from slurmroll.revision import Address
@@ -40,19 +41,31 @@ def joined(value: object) -> object:
     return _scalar(value)
 
 
+def _writable(settings: dict[str, str]) -> dict[str, str]:
+    for key, value in settings.items():
+        check_writable(key, value)
+    return settings
+
+
+def _value(text: str) -> str:
+    check_writable("the value", text)
+    return text
+
+
 def _off(value: object) -> object:
     return "off" if value is False else value
 
 
-_ONE_LINE = _matching(r"[^\x00-\x08\x0a-\x1f\x7f]*", "must be one line of text")
-Text = Annotated[str, BeforeValidator(joined), _ONE_LINE]
+_ONE_LINE = _matching(r"[^\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]*\n?", "must be one line of text")
+OneLine = Annotated[str, BeforeValidator(joined), _ONE_LINE, AfterValidator(str.strip)]
+Text = Annotated[OneLine, AfterValidator(_value)]
 Name = Annotated[
     str, BeforeValidator(_scalar), _matching(r"[\w.:+@-]+", "must be a name without spaces")
 ]
 Host = Annotated[str, AfterValidator(_host)]
 AbsolutePath = Annotated[Text, _matching(r"/.*", "must be an absolute path")]
 Key = Annotated[str, _matching(r"[A-Za-z0-9_.]+", "must be one of Slurm's keys")]
-Settings = dict[Key, Text]
+Settings = Annotated[dict[Key, OneLine], AfterValidator(_writable)]
 AutoDetect = Annotated[Name, BeforeValidator(_off)]
 Multiplier = Annotated[float, Field(gt=0, le=1000)]
 

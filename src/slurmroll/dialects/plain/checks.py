@@ -1,6 +1,7 @@
 """Faults in a slurm.conf that show without Slurm's help. The rehearsal finds the rest."""
 
 from collections.abc import Iterator
+from functools import cache
 
 from slurmroll.findings import Finding
 from slurmroll.slurm import hostlist
@@ -22,9 +23,10 @@ def conf_faults(conf: SlurmConf, *, complete: bool = True) -> Iterator[Finding]:
             seen[line.kind].update(names)
     if not complete:
         return
+    unknown_among = cache(lambda nodes: _folded({node for node in nodes if node not in conf.nodes}))
     for name, partition in conf.partitions.items():
-        if unknown := {node for node in partition.nodes if node not in conf.nodes}:
-            message = f"the partition {name} names {_folded(unknown)}, which no line defines"
+        if unknown := unknown_among(partition.nodes):
+            message = f"the partition {name} names {unknown}, which no line defines"
             yield at(partition.line, "unknown_node", message)
     if "clustername" not in conf.settings:
         yield Finding(file=conf.paths[0], code="missing_key", message="ClusterName is required")

@@ -1,0 +1,177 @@
+"""Inventories as sites keep them, read through the real Ansible."""
+
+import json
+import textwrap
+
+import pytest
+
+from slurmroll import dialects
+from slurmroll.configs import read_files
+from slurmroll.errors import Refused
+from slurmroll.sealing import without_secrets
+from tests.dialects.directories import write
+from tests.dialects.inventories import (
+    FACTS,
+    HOSTS,
+    NODEGROUPS,
+    NODES,
+    SITE,
+    VARIABLES,
+    inventory,
+    machine,
+    read,
+    slurm_conf,
+    texts,
+    vaulted,
+)
+
+HAND_TYPED = """\
+usual: &usual
+  maxtime: 1:00:00
+  default: NO
+openhpc_nodegroups:
+  - name: batch
+    ram_mb: "{{ ansible_memory_mb.real.total - 1000 }}"
+openhpc_partitions:
+  - <<: *usual
+    name: short
+    nodegroups: [batch]
+    partition_params: {Hidden: yes, PriorityTier: "10"}
+site_config: {MaxJobCount: 100}
+openhpc_config: "{{ site_config | combine({'MailDomain': openhpc_slurmdbd_host}) }}"
+"""
+
+
+def refusal_of(path):
+    with pytest.raises(Refused) as refused:
+        dialects.render(read(path), SITE)
+    return refused.value
+
+
+def test_expressions_anchors_and_yamls_own_types_mean_what_was_typed(tmp_path):
+    facts = FACTS.model_copy(update={"text": json.dumps({n: machine() for n in [*NODES, "head"]})})
+    loaded = slurm_conf(read(inventory(tmp_path, HAND_TYPED), facts))
+
+    assert loaded.partitions["short"].values == {
+        "default": "NO",
+        "maxtime": "1:00:00",
+        "state": "UP",
+        "hidden": "YES",
+        "prioritytier": "10",
+    }
+    assert loaded.nodes["n4"].values["realmemory"] == "7000"
+    assert (loaded.settings["maxjobcount"], loaded.settings["maildomain"]) == ("100", "head")
+
+
+@pytest.mark.long
+def test_vaulted_values_reach_their_files_and_travel_as_tokens(tmp_path, monkeypatch):
+    password = write(tmp_path, {"password": "open sesame"}) / "password"
+    inline = textwrap.indent(vaulted("inline-domain\n", password), "    ")
+    variables = f"""{NODEGROUPS}
+openhpc_slurmdbd_mysql_password: "{{{{ vault_db }}}}"
+openhpc_config:
+  JobCompParams: "index=jobs,{{{{ vault_word }}}}"
+  MailDomain: !vault |
+{inline}"""
+    files = {
+        "hosts": f"{HOSTS}[dbd]\nhead\n",
+        "group_vars/all/vault.yml": vaulted(
+            "vault_db: 'p#ss word'\nvault_word: tangerine", password
+        ),
+    }
+    path = inventory(tmp_path / "inventory", variables, files)
+    assert "ANSIBLE_VAULT_PASSWORD_FILE" in str(refusal_of(path))
+    monkeypatch.setenv("ANSIBLE_VAULT_PASSWORD_FILE", str(password))
+
+    inputs = read(path)
+
+    for secret in ("ss word", "tangerine", "inline-domain"):
+        assert secret not in without_secrets(inputs.model_dump_json())
+    assert 'StoragePass="p\\#ss word"\n' in texts(inputs)["slurmdbd.conf"]
+    assert slurm_conf(inputs).settings["jobcompparams"] == "index=jobs,tangerine"
+    assert slurm_conf(inputs).settings["maildomain"] == "inline-domain"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("files", "name"),
+    [
+        ({}, "hosts"),
+        ({"hosts": HOSTS.replace("\n", "\r\n")}, ""),
+        ({"group_vars/all/openhpc.yml": f"\ufeff{VARIABLES}{NODEGROUPS}"}, ""),
+        ({"README.md": "[see n[1:2]]"}, ""),
+        (
+            {
+                "all.yml": "control: {hosts: {head: }}\n"
+                "compute: {children: {lab_batch: {hosts: {'n[1:4]': }}}}\n"
+            },
+            "all.yml",
+        ),
+    ],
+    ids=["file", "crlf", "bom", "readme", "yaml"],
+)
+def test_another_form_of_the_same_inventory_gives_the_same_files(tmp_path, files, name):
+    clean = texts(read(inventory(tmp_path / "clean")))
+
+    assert texts(read(inventory(tmp_path / "other", files=files) / name)) == clean
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("variables", "files", "words"),
+    [
+        ("openhpc_job_maxtime: '{{ nowhere }}'\n", {}, "nowhere"),
+        ("openhpc_config:\n\tKillWait: 5\n", {}, "openhpc.yml:9"),
+        ("openhpc_ram_multiplier: most\n", {}, "openhpc.yml:8"),
+        ("openhpc_munge_key_b64: c2hvcnQ=\n", {}, "32 to 1024"),
+        (NODEGROUPS, {"more": "[lab_batch\nn5\n"}, "more"),
+        (NODEGROUPS, {"hosts": f"\ufeff{HOSTS}"}, "byte order mark"),
+        (NODEGROUPS, {"hosts": HOSTS.encode("utf-16")}, "byte order mark"),
+        (NODEGROUPS, {"group_vars/all/openhpc.yml": ""}, "openhpc_enable"),
+    ],
+)
+def test_a_bad_inventory_is_refused_with_the_cause(tmp_path, variables, files, words):
+    assert words in str(refusal_of(inventory(tmp_path, variables, files)))
+
+
+@pytest.mark.parametrize(
+    ("variables", "line"),
+    [(NODEGROUPS * 2, 10), ("openhpc_config:\n  KillWait: 5\n  KillWait: 6\n", 10)],
+)
+def test_a_key_that_is_set_twice_is_refused(tmp_path, variables, line):
+    [finding] = refusal_of(inventory(tmp_path, f"{variables}other: 1\nother: 2\n")).findings
+
+    assert (finding.code, finding.line) == ("duplicate_key", line)
+
+
+@pytest.mark.long
+def test_a_sites_own_template_gives_its_file(tmp_path):
+    template = write(tmp_path, {"own.j2": "ConstrainCores={{ word }}\n"}) / "own.j2"
+    variables = f"{NODEGROUPS}word: 'no'\nopenhpc_cgroup_template: {template}\n"
+
+    assert texts(read(inventory(tmp_path / "i", variables)))["cgroup.conf"] == "ConstrainCores=no\n"
+
+
+@pytest.mark.long
+def test_facts_may_be_a_folder_and_are_never_run_as_templates(tmp_path):
+    hostile = machine(ansible_hostname=f"{{{{ lookup('pipe', 'touch {tmp_path}/ran') }}}}")
+    folder = write(tmp_path / "facts", {"head": json.dumps({"ansible_facts": hostile})})
+    write(folder, {"n1.json": json.dumps(machine(cores=6))})
+    variables = f"{NODEGROUPS}openhpc_config:\n  MailDomain: '{{{{ ansible_hostname | d(1) }}}}'\n"
+
+    assert slurm_conf(read(inventory(tmp_path / "i", variables), folder)).nodes["n2"].cpus == 6
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.long
+def test_facts_are_gathered_only_for_a_group_that_has_none(tmp_path):
+    local = "[lab_batch:vars]\nansible_connection=local\n"
+    local += "ansible_python_interpreter={{ ansible_playbook_python }}\n"
+    path = inventory(tmp_path, files={"hosts": HOSTS.replace("n[1:4]", "n1") + local})
+
+    gathered = read_files({"config": path}, lambda: None)
+    carried = read_files({"config": path}, lambda: FACTS)
+
+    assert json.loads(gathered["facts"].text)["n1"]["ansible_memtotal_mb"] not in (None, 8000)
+    assert "n1" in slurm_conf(dialects.inputs_from(**gathered)).nodes
+    assert json.loads(carried["facts"].text)["n1"]["ansible_memtotal_mb"] == 8000

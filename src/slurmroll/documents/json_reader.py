@@ -8,6 +8,8 @@ from slurmroll.documents import refusal
 from slurmroll.documents.tree import Tree, quote
 from slurmroll.revision import Document
 
+MAX_VALUES = 1_000_000
+
 
 def read_json(document: Document) -> Tree:
     """Raises `Refused`. Findings about the data carry a path, and no line."""
@@ -19,6 +21,9 @@ def read_json(document: Document) -> Tree:
             raise refusal(document.name, None, "duplicate_key", f"{quote(key)} is set twice")
         return mapping
 
+    # Counted before anything is built: a small value takes many times its text's memory.
+    if sum(map(document.text.count, ",[{")) > MAX_VALUES:
+        raise refusal(document.name, None, "too_large", f"holds more than {MAX_VALUES:,} values")
     try:
         data = json.loads(document.text.removeprefix("\ufeff"), object_pairs_hook=unique)
     except json.JSONDecodeError as error:

@@ -13,6 +13,7 @@ from slurmroll.errors import Refused
 from slurmroll.findings import Finding
 
 MAX_FINDINGS = 200
+_MOST_DESCRIBED = 100_000  # pydantic describes all errors or none, at about 1 kB each
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -47,6 +48,8 @@ def load_model(model: type[Model], tree: Tree, at: KeyPath = ()) -> Model:
 def explain(
     error: ValidationError, model: type[BaseModel], tree: Tree, at: KeyPath = ()
 ) -> list[Finding]:
+    if (count := error.error_count()) > _MOST_DESCRIBED:
+        return [tree.finding(at, "too_many", f"has {count:,} errors; is it the right file?")]
     details = error.errors(include_url=False)
     findings = [
         tree.finding((*at, *detail["loc"]), *_describe(detail, model))
@@ -73,7 +76,7 @@ def _describe(detail: ErrorDetails, model: type[BaseModel]) -> tuple[str, str]:
     if kind == "missing":
         return "missing_key", "is required"
     if kind == "too_long":
-        return "bad_value", "has too many items"
+        return "bad_value", f"has more than {detail['ctx']['max_length']:,} items"
     if kind in ("literal_error", "enum"):
         choices = str(detail["ctx"]["expected"])
         hint = did_you_mean(str(given), re.findall(r"'([^']*)'", choices))

@@ -1,6 +1,7 @@
 """YAML with every scalar kept as written, so that `1:00:00` and `NO` stay text."""
 
 import math
+import re
 from typing import Any
 
 import yaml
@@ -129,14 +130,14 @@ class _Reader:
             return None if event.value in _NULLS else event.value
         self._spend(event, 1, depth)
         if isinstance(event, yaml.MappingStartEvent):
-            return self._mapping(depth + 1)
+            return self._mapping(depth + 1, in_braces=bool(event.flow_style))
         items = LinedList()
         while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
             items.lines[len(items)] = _line(event)
             items.append(self._node(event, depth + 1))
         return items
 
-    def _mapping(self, depth: int) -> LinedDict:
+    def _mapping(self, depth: int, *, in_braces: bool) -> LinedDict:
         mapping = LinedDict()
         merged: list[LinedDict] = []
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
@@ -149,9 +150,14 @@ class _Reader:
                 raise self._refusal(event, "duplicate_key", message)
             value = self._node(next(self._events), depth)
             if key == "<<" and not isinstance(key, Quoted):
-                merged += value if isinstance(value, list) else [value]
-                if not all(isinstance(source, LinedDict) for source in merged):
+                sources = value if isinstance(value, list) else [value]
+                if not all(isinstance(source, LinedDict) for source in sources):
                     raise self._refusal(event, "syntax", "<< takes a mapping or a list of them")
+                merged += sources
+            elif in_braces and value is None and type(key) is str and re.search("[:=]", key):
+                # As in {MaxCount:4}. The setting would be lost.
+                message = f"{quote(key)} is read as a key without a value; write KEY: VALUE"
+                raise self._refusal(event, "syntax", message)
             else:
                 mapping[str(key)], mapping.lines[key] = value, _line(event)
         for source in merged:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import reduce
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from slurmroll.dialects.parallelcluster.changes import ABSENT_SECTION, FREE_FORM, Change, shape_of
@@ -18,6 +18,8 @@ from slurmroll.documents.models import load_model
 from slurmroll.documents.tree import child
 from slurmroll.documents.yaml_reader import typed
 from slurmroll.revision import Document
+
+MAX_CHANGES = 10_000
 
 _TOP_LEVEL = "|".join(str(field.alias) for field in Config.model_fields.values())
 _Parameter = Annotated[
@@ -41,7 +43,7 @@ class _Entry(BaseModel):
 class _ChangeSet(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel)
 
-    change_set: list[_Entry]
+    change_set: Annotated[list[_Entry], Field(max_length=MAX_CHANGES)]
 
 
 def read_change_set(document: Document, release: Release) -> list[Change]:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Annotated, Any, NamedTuple
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
 from slurmroll.dialects.parallelcluster.schema.base import matching
 from slurmroll.dialects.parallelcluster.schema.storage import AwsId, Storage, directory
@@ -23,6 +23,11 @@ FSX_KINDS = {
 _DnsName = Annotated[str, matching(r"([A-Za-z0-9][A-Za-z0-9.-]*)?", "a DNS name")]
 _RemotePath = Annotated[
     str, matching(r"[A-Za-z0-9_./:@+=-]*", "a path of A-Z, a-z, 0-9 and _./:@+=-")
+]
+_FsxKind = Annotated[
+    str,
+    AfterValidator(str.upper),
+    matching("|".join(["", *FSX_KINDS.values()]), f"one of {', '.join(FSX_KINDS.values())}"),
 ]
 _Ids = Annotated[
     tuple[AwsId, ...],
@@ -60,7 +65,7 @@ class _Efs(_Record):
 class _Fsx(_Record):
     fsx_fs_id: AwsId
     mount_dir: str
-    fsx_fs_type: str = ""
+    fsx_fs_type: _FsxKind = ""
     fsx_dns_name: _DnsName = ""
     fsx_mount_name: _RemotePath = ""
     fsx_volume_junction_path: _RemotePath = ""

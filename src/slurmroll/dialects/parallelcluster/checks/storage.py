@@ -60,6 +60,8 @@ def _directory_fault(item: Storage, owners: dict[str, Storage]) -> str | None:
     directory = item.directory
     if not directory.isprintable() or "\\" in directory:
         return "holds a backslash or a control character"
+    if "," in directory and item.ebs_settings:
+        return "holds a comma, at which cfnconfig's list of directories would split it"
     if len(directory) > _MAX_DIRECTORY_LENGTH:
         return "is too long for a path"
     if not re.fullmatch(r"(/[^/.][^/]*)+", directory):

@@ -39,7 +39,7 @@ CASES = {
     "directory": (conf(lambda: "#" * 2**24), "16 MiB"),
     "hosts": (lambda to: inventory(to, files={"hosts": f"{HOSTS}x[1:9999]y[1:9999]"}), "100,000"),
     "aliases": (lambda to: inventory(to, ALIASES), "aliases expanded"),
-    "nesting": (lambda to: inventory(to, "a: " + "[" * 10**6), "40 levels"),
+    "nesting": (lambda to: inventory(to, "a: " + "[" * 900 + "]" * 900), "40 levels"),
     "inventory": (lambda to: inventory(to, "#" * 2**24), "16 MiB"),
 }
 

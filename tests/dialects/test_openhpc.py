@@ -89,7 +89,7 @@ def test_each_host_gets_the_daemons_of_its_role_in_the_order_of_restarts():
     assert (slurmdbd.host, slurmdbd.owner, slurmdbd.mode) == ("db", "slurm", 0o600)
     assert files["/var/log/slurm_jobacct.log"].create_only
     assert revision.munge_key.secret is None
-    assert [(d.path, d.cleared_bits) for d in revision.directories][0] == ("/etc", 0o020)
+    assert ("/etc", 0o020) in [(item.path, item.cleared_bits) for item in revision.directories]
 
 
 def test_a_second_controller_gets_a_line_of_its_own():

@@ -7,8 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from slurmroll.ansible.checks import check_files
 from slurmroll.ansible.gathering import gather
-from slurmroll.ansible.limits import check_limits
 from slurmroll.ansible.running import Ansible
 from slurmroll.ansible.sources import Sources
 from slurmroll.ansible.values import Values
@@ -17,6 +17,7 @@ from slurmroll.dialects.openhpc.schema import PREFIX, Variables
 from slurmroll.documents import refusal
 from slurmroll.documents.git import Checkout
 from slurmroll.documents.tree import quote
+from slurmroll.errors import Refused
 from slurmroll.revision import Document, Inventory
 
 _TEMPLATES = {
@@ -80,11 +81,14 @@ def read_inventory(
 ) -> tuple[Inventory, Document | None]:
     """With the facts that its hosts have in `document`, and those gathered. Raises `Refused`."""
     facts, sources = read_facts(document), Sources(path)
-    check_limits(sources.texts)
+    suspects = check_files(sources.texts)
     with TemporaryDirectory(prefix="slurmroll-") as scratch:
         ansible = Ansible(path, Path(scratch))
         ansible.set_defaults(_defaults(facts))
-        evaluated, hosts = _evaluate(ansible, sources)
+        try:
+            evaluated, hosts = _evaluate(ansible, sources)
+        except Refused as refused:
+            raise Refused.because([*refused.findings, *suspects]) from None
         inventory = Inventory(name=str(path), evaluated=json.dumps(evaluated))
         if may_gather:
             facts |= gather(ansible, inventory, facts)

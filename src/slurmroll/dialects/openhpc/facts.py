@@ -61,6 +61,8 @@ def kept(facts: Mapping[str, Any]) -> dict[str, Any]:
     memory = found.pop("ansible_memory_mb", None)
     if isinstance(memory, dict) and isinstance(real := memory.get("real"), dict):
         found["ansible_memtotal_mb"] = real.get("total")
+    if isinstance(network := found.get("ansible_default_ipv4"), dict):
+        found["ansible_default_ipv4"] = {k: v for k, v in network.items() if k == "address"}
     return found
 
 

@@ -1,8 +1,7 @@
-"""What is refused before Ansible runs, since it would take hours over it or let it pass."""
+"""Faults in an inventory's files that Ansible would take hours over, let pass, or not place."""
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
@@ -12,6 +11,7 @@ import yaml
 from slurmroll.dialects.openhpc.schema import PREFIX
 from slurmroll.documents import refusal
 from slurmroll.documents.tree import quote
+from slurmroll.findings import Finding
 
 MAX_HOSTS = 1_000_000  # from the ranges of one file, in which a host may come many times
 MAX_RANGE = 100_000
@@ -22,16 +22,25 @@ _HOST_PATTERN = re.compile(r"""(?m)^[ \t]*+["']?((?:[\w.-]*+\[\w++:\w++(?::\d++)
 _RANGE = re.compile(r"\[(\w+):(\w+)(?::(\d+))?\]")
 
 
-def check_limits(texts: Mapping[Path, str]) -> None:
-    """Raises `Refused`."""
+def check_files(texts: Mapping[Path, str]) -> list[Finding]:
+    """Raises `Refused`. Returns what may be why, should Ansible fail: it need not read them all."""
+    suspects = []
     for path, text in texts.items():
-        if not {"group_vars", "host_vars"}.intersection(path.parts):
-            _check_ranges(str(path), text)
-        if path.suffix in ("", ".yml", ".yaml", ".json"):
-            with suppress(
-                yaml.YAMLError
-            ):  # it may be INI or a script, and Ansible reports the rest
-                _check_yaml(str(path), text)
+        name, is_variables = str(path), bool({"group_vars", "host_vars"}.intersection(path.parts))
+        if not is_variables:
+            _check_ranges(name, text)
+        is_yaml = path.suffix in (".yml", ".yaml", ".json") or (is_variables and not path.suffix)
+        if text.startswith("\ufffd\ufffd") or (text.startswith("\ufeff") and not is_yaml):
+            message = "begins with a byte order mark; save it as plain UTF-8"
+            suspects.append(Finding(file=name, line=1, code="unreadable", message=message))
+        elif is_yaml or not path.suffix:
+            try:
+                _check_yaml(name, text)
+            except yaml.YAMLError as error:
+                if is_yaml and isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+                    line, message = error.problem_mark.line + 1, f"not valid YAML: {error.problem}"
+                    suspects.append(Finding(file=name, line=line, code="syntax", message=message))
+    return suspects
 
 
 def _check_ranges(name: str, text: str) -> None:

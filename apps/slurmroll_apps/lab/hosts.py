@@ -25,6 +25,7 @@ HostKey /etc/ssh/host_key
 AuthorizedKeysFile /etc/ssh/authorized_keys
 PasswordAuthentication no
 KbdInteractiveAuthentication no
+LogLevel VERBOSE
 Subsystem sftp internal-sftp
 """
 

@@ -27,7 +27,9 @@ def unit_files(root: Path, environment: Mapping[str, str]) -> dict[str, str]:
         "service.d/lab.conf": f"[Service]\nEnvironment={variables}\n",
         "supervisord.service": f"[Service]\nExecStart=supervisord -c {root}/supervisord.conf\n",
         # As packaged: started once it is forked, and with the default limit of 5 starts in 10 s.
-        "slurmctld.service": "[Service]\nExecStart=slurmctld -D\n",
+        "slurmctld.service": (
+            "[Service]\nExecStart=slurmctld -D\n[Install]\nWantedBy=multi-user.target\n"
+        ),
         "systemd-journald.service": (
             "[Unit]\nDefaultDependencies=no\n[Service]\nType=notify\nStandardOutput=null\n"
             "ExecStart=/lib/systemd/systemd-journald\n"

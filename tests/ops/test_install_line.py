@@ -8,6 +8,7 @@ from slurmroll.errors import Refused
 from slurmroll_apps import conda_forge
 from tests.demo.installed import CHECKOUT
 from tests.ops.head_node import commands_under
+from tests.support.lab import require_lab
 
 
 @pytest.mark.long
@@ -30,4 +31,10 @@ def test_the_install_line_needs_no_python_or_redis_of_the_system_s(tmp_path):
     with tempfile.TemporaryDirectory() as short:
         env |= {"PATH": str(prefix / "bin"), "TMPDIR": short}
         shown = subprocess.check_output(["slurmroll", "demo"], cwd=short, env=env, text=True)
-    assert "== 5." in shown
+        assert "== 5." in shown
+
+        # conda-forge's Python lacks parts of `os` that only a real cluster needs.
+        require_lab()
+        env["PATH"] += f":{os.environ['PATH']}"
+        real = ["slurmroll", "demo", "--real"]
+        assert "== 5." in subprocess.check_output(real, cwd=short, env=env, text=True)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from slurmroll.cluster.system_calls import memfd_create
 from slurmroll.errors import Fault, PassingFault
 
 Argv = Sequence[str | Path]
@@ -129,7 +130,8 @@ def _environment(extra: Mapping[str, str]) -> dict[str, str]:
 
 
 def _memory_file(content: bytes = b"") -> BinaryIO:
-    file = os.fdopen(os.memfd_create("slurmroll"), "w+b")
+    # Not in /tmp or /dev/shm: a user who filled those would make every answer look empty.
+    file = os.fdopen(memfd_create("slurmroll"), "w+b")
     file.write(content)
     file.seek(0)
     return file

@@ -71,6 +71,7 @@ class Host:
 
     def read(self, path: str) -> FileState | None:
         if not self._is_on_disk(path):
+            self._refuse_directory(path)
             return self.files.get(path)
         file, entry = LocalFiles().read(path), self.entry(path)
         return replace(file, owner=entry.owner, group=entry.group) if file and entry else None
@@ -90,6 +91,7 @@ class Host:
             allowed = state if os.geteuid() == 0 else replace(state, owner=None, group=None)
             LocalFiles().write(path, allowed)
         else:
+            self._refuse_directory(path)
             self.make_directory(str(PurePath(path).parent))
             owner, group = state.owner or "root", state.group or "root"
             self.files[path] = replace(state, owner=owner, group=group)
@@ -97,6 +99,7 @@ class Host:
     def remove(self, path: str) -> None:
         if self._is_on_disk(path):
             LocalFiles().remove(path)
+        self._refuse_directory(path)
         self.files.pop(path, None)
 
     def make_directory(self, path: str) -> None:
@@ -135,6 +138,10 @@ class Host:
             daemon.stop()
             if to == "on" and daemon.enabled:
                 daemon.start()
+
+    def _refuse_directory(self, path: str) -> None:
+        if path in self.directories:
+            raise Fault("file_error", f"{path} is a directory")
 
     def _is_on_disk(self, path: str) -> bool:
         return f"{path}/".startswith(self._on_disk)

@@ -65,11 +65,20 @@ file() {
 
 stop() { "$1_stop" "$2" "$3"; }
 
-start() { # ... and the kind of socket that it serves on
+start() { # ... the kind of socket that it serves on, and the setting that names its log
     began=$(date +%s)
     "$1_start" "$2" "$3" && serves "$("$1_pid" "$2" "$3")" "$4" && return
     "$1_output" "$2" "$3" 2>/dev/null
+    [ -z "$5" ] || last_words "$5" 2>/dev/null
     false
+}
+
+# Those of Slurm 22.05 reach its log file and not the journal.
+last_words() {
+    log=$(sed -n "s/^\s*$1\s*=\s*\"\?\([^\"#[:space:]]*\).*/\1/Ip" "$etc"/*.conf /run/slurm/conf/*.conf |
+        sed -n "s/%[hn]/$(uname -n | cut -d . -f 1)/g; \$p")
+    [ -f "$log" ] && [ "$(stat -L -c %Y -- "$log")" -ge "$began" ] &&
+        tail -n 3 -- "$log" | grep 'fatal: '
 }
 
 restart() { stop "$@" && start "$@"; }

@@ -34,6 +34,7 @@ _ANSWER = re.compile(r"^@slurmroll (\w+) ?(.*)$", re.MULTILINE)
 _PASSING = re.compile(r"No space left|quota exceeded|Stale file|Input/output|timed out|Resource")
 _MISSING = re.compile(r"Unit .* not found|Unit file .* does not exist|no such process")
 _ENABLED = {"enabled": True, "disabled": False, "enabled-runtime": False, "masked": False}
+_LOG_SETTINGS = {"slurmctld": "SlurmctldLogFile", "slurmd": "SlurmdLogFile", "slurmdbd": "LogFile"}
 _UNDECODABLE = "surrogateescape"
 
 
@@ -53,6 +54,7 @@ class Scripts:
         written = (self._digest(act.state.content) for act in visit.acts if isinstance(act, Write))
         variables = {
             "known": " ".join([*self._known, *written]) if visit.files else "",
+            "etc": self._site.slurm.etc_dir,
             "largest": _LARGEST_FILE,
             # So that a daemon that never listens is reported before the visit runs out of time.
             "patience": max(1, int(self._site.timing.command / 2)),
@@ -104,7 +106,8 @@ class Scripts:
                 manager, *service = self._service(daemon)
                 if verb in ("enable", "disable"):
                     return [f"{manager}_{verb}", *service]
-                return [verb, manager, *service, "unix" if daemon == "munge" else "tcp"]
+                socket = "unix" if daemon == "munge" else "tcp"
+                return [verb, manager, *service, socket, _LOG_SETTINGS.get(daemon, "")]
 
     def _looks(self, visit: Visit) -> Iterator[tuple[str, list[str]]]:
         yield from ((path, ["file", _path(path)]) for path in visit.files)
@@ -178,7 +181,8 @@ def _entry(text: str) -> Entry | None:
 def _fault(host: str, act: Act, output: str) -> Fault:
     kind = PassingFault if _PASSING.search(output) else Fault
     lines = output.splitlines() or ["it exited and printed nothing"]
-    cause = next((line for line in lines if re.search("(?i)fatal|error:", line)), lines[-1])
+    # Daemons log harmless errors on their way up.
+    cause = max(reversed(lines), key=lambda line: ("fatal" in line, "error:" in line.lower()))
     if isinstance(act, Control):
         code = "service_missing" if _MISSING.search(output) else "service_failed"
         return kind(code, f"on {host}, {act.daemon} does not {act.verb}: {cause}", output=output)

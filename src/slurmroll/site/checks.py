@@ -11,7 +11,8 @@ from slurmroll.cluster.interface import Cluster, Service
 from slurmroll.errors import Refused, SlurmrollError
 from slurmroll.findings import Finding, has_errors
 from slurmroll.head_node import HeadNode
-from slurmroll.site.discovery import ControllerHost, completed, controller_hosts
+from slurmroll.site.discovery import ControllerHost, completed, controller_hosts, is_unconfigured
+from slurmroll.site.host_checks import host_findings
 from slurmroll.site.inspection import installed_parallelcluster
 from slurmroll.site.model import Site
 from slurmroll.site.writing import holds_password
@@ -33,19 +34,30 @@ def check_site(site: Site, site_file: Path, given_url: str | None = None) -> lis
 
 
 def _machine(site: Site) -> list[Finding]:
-    cluster = HeadNode.open(site).cluster
+    # With logins of its own, which neither rest on the worker's nor are left to it.
+    own_logins = site.ssh.model_copy(update={"keep_open": 1})
+    head = HeadNode.open(site.model_copy(update={"ssh": own_logins}))
+    cluster = head.cluster
     findings = _run(partial(_slurm_files, site), partial(_identity, site))
+    if _awaits_first_submission(site):
+        message = f"there is no {site.slurm.conf} yet; a first submission brings the cluster up"
+        return [*findings, _problem("not_configured", message, level="warning")]
     if not any(finding.code == "slurm_missing" for finding in findings):
         findings += _run(
             partial(_version, cluster),
             partial(_controller, cluster),
             partial(_rehearsal, site, cluster),
+            partial(host_findings, head),
         )
     return findings + _run(
         partial(_service, "slurmctld", cluster.slurmctld),
         partial(_clustermgtd, site, cluster),
         partial(_parallelcluster, site, cluster),
     )
+
+
+def _awaits_first_submission(site: Site) -> bool:
+    return is_unconfigured(site) and site.slurm.etc_dir.is_dir()
 
 
 def _run(*checks: Callable[[], Iterable[Finding]]) -> list[Finding]:
@@ -94,7 +106,7 @@ def _directories(site: Site) -> Iterator[Finding]:
 def _slurm_files(site: Site) -> Iterator[Finding]:
     slurm = site.slurm
     needed = {
-        "slurm.etc_dir": [slurm.conf],
+        "slurm.etc_dir": [] if _awaits_first_submission(site) else [slurm.conf],
         "slurm.bin_dir": [slurm.bin_dir / name for name in ("scontrol", "squeue", "scancel")],
         "slurm.sbin_dir": [slurm.sbin_dir / "slurmctld"],
     }

@@ -72,6 +72,12 @@ def slurm_cluster_name(conf: Path) -> str | None:
     return dict(_pairs(conf, {"clustername"})).get("clustername")
 
 
+def serves_files(conf: Path) -> bool:
+    """Whether slurmctld hands its configuration to the nodes that ask."""
+    parameters = dict(_pairs(conf, {"slurmctldparameters"})).get("slurmctldparameters", "")
+    return "enable_configless" in parameters.lower()
+
+
 def _head_node(site: Site) -> ControllerHost:
     conf, named = site.slurm.conf, site.parallelcluster.head_hostname
     hosts = controller_hosts(conf)

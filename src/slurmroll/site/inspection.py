@@ -10,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from slurmroll.cluster.commands import search_path
 from slurmroll.errors import Refused
 from slurmroll.site.discovery import slurm_cluster_name
+from slurmroll.site.distribution import likely_distribution
 from slurmroll.site.model import (
     ClusterName,
     ParallelClusterSettings,
@@ -26,7 +27,7 @@ def inspect_head_node(cluster: str | None = None) -> Site:
     """Without what `discovery.completed` adds. Raises `Refused` where there is no Slurm."""
     slurm, parallelcluster = _slurm_paths(), _parallelcluster()
     files = configuration_files()
-    return Site(
+    site = Site(
         cluster=_cluster_name(cluster, slurm, parallelcluster),
         slurm=slurm,
         services=Services(
@@ -35,6 +36,7 @@ def inspect_head_node(cluster: str | None = None) -> Site:
         ),
         parallelcluster=parallelcluster,
     )
+    return site.model_copy(update={"distribution": likely_distribution(site)})
 
 
 def _slurm_paths() -> SlurmPaths:
@@ -64,6 +66,9 @@ def _etc_dir(bin_dir: Path) -> Path:
     for directory in places:
         if os.access(directory / "slurm.conf", os.F_OK):
             return directory
+    for directory in _PACKAGED_ETC_DIRS:  # installed, and waiting for a first submission
+        if directory.is_dir():
+            return directory
     tried = ", ".join(map(str, places))
     raise Refused("no_slurm", f"there is no slurm.conf in {tried}; name it with SLURM_CONF")
 
@@ -81,6 +86,9 @@ def _parallelcluster() -> ParallelClusterSettings:
 def _cluster_name(given: str | None, slurm: SlurmPaths, settings: ParallelClusterSettings) -> str:
     # ParallelCluster names the accounting database after the stack, so its name comes first.
     stack = _search(r"""(?m)^stack_name=["']?([^\s"']+)""", settings.etc_dir / "cfnconfig")
+    if given is None and not stack and not slurm.conf.exists():
+        message = f"there is no {slurm.conf} to name the cluster yet; give --cluster"
+        raise Refused("bad_cluster_name", message)
     name = given if given is not None else stack or slurm_cluster_name(slurm.conf) or ""
     try:
         return TypeAdapter[str](ClusterName).validate_python(name)

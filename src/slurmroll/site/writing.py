@@ -66,6 +66,9 @@ def site_text(site: Site) -> str:
 # Revisions, and the snapshots that undo an update. Keep it on a local disk.
 {_entry("state_dir", site.state_dir)}
 
+# How Slurm's files reach the nodes: shared (one file system), configless, or ssh (copies).
+{_entry("distribution", site.distribution, "ssh")}
+
 slurm:
   {_entry("etc_dir", slurm.etc_dir)}
   {_entry("bin_dir", slurm.bin_dir)}

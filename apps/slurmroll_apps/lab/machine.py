@@ -10,6 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from slurmroll.cluster.system_calls import pidfd_open, pidfd_send_signal
+
 PROGRAMS = Path(__file__).with_name("programs")
 
 _NAMESPACES = ("--mount", "--net", "--pid", "--uts", "--ipc")
@@ -106,8 +108,8 @@ class Machine:
         first_pid = self.first_pid
         with suppress(ProcessLookupError):
             if first_pid:
-                ended = os.pidfd_open(first_pid)
-                signal.pidfd_send_signal(ended, signal.SIGKILL)
+                ended = pidfd_open(first_pid)
+                pidfd_send_signal(ended, signal.SIGKILL)
                 select.select([ended], [], [], 30)
                 os.close(ended)
         self._keeper.communicate(timeout=30)

@@ -12,6 +12,7 @@ from slurmroll.errors import Fault, PassingFault, SlurmrollError, Unreachable
 from slurmroll.head_node import HeadNode
 from slurmroll.journal.lock import Busy
 from slurmroll.planner.model import Controller
+from slurmroll.sealing.keys import public_key
 from slurmroll.store.board import Board
 from slurmroll.store.connection import Connection
 from slurmroll.store.questions import Questions
@@ -46,7 +47,7 @@ class Runner:
         self.head, self.redis, self.now = head, redis, now
         self.identity = head.journal.initialise(name)
         self.records = Records(redis, name, self.identity)
-        self.board = Board(redis, name)
+        self.board = Board(redis, name, public_key(head.site.state_dir))
         self.questions = Questions(redis, name)
 
     def deliver(self, update_id: str, step: Step, task_id: str | None = None) -> Delivery:

@@ -1,6 +1,7 @@
 """Health in Redis: the inbox of reports and orders, and a copy of what the worker knows."""
 
 from collections.abc import Collection, Iterable
+from functools import partial
 from itertools import islice
 from typing import Literal, NamedTuple
 
@@ -9,10 +10,11 @@ from slurmroll.frozen import Frozen
 from slurmroll.health.status import NodeHealth
 from slurmroll.health.verdict import Verdict
 from slurmroll.store import events
-from slurmroll.store.connection import Connection
+from slurmroll.store.connection import Connection, execute_replicated
 from slurmroll.store.keys import Keys
 
 MAX_UNREAD = 100_000
+MAX_UNREAD_BYTES = 128 * 2**20  # a report is refused if that many of its size would exceed this
 _CHUNK = 2000
 
 Backlog = Literal["drop", "replay"]
@@ -53,12 +55,18 @@ class HealthBoard:
         self._post = redis.register_script(_POST)
 
     def post(self, verdict: Verdict, by: str) -> str:
-        text = verdict.model_dump_json(exclude={"cards"})
-        posted: str | None = self._post(keys=[self._inbox], args=[MAX_UNREAD, by, text])
+        text = verdict.model_dump_json(exclude={"cards", "faults"})
+        room = min(MAX_UNREAD, MAX_UNREAD_BYTES // len(text))
+        post = partial(self._post, keys=[self._inbox], args=[room, by, text])
+        if self._redis.replicas:
+            post(client=(batch := self._redis.pipeline(transaction=False)))
+            [posted] = execute_replicated(self._redis, batch, "send it again")
+        else:
+            posted = post()
         if posted is None:
-            message = f"{MAX_UNREAD} reports wait for the worker of {self._cluster}; is it running?"
+            message = f"{room} reports wait for the worker of {self._cluster}; is it running?"
             raise Unreachable("inbox_full", message)
-        return posted
+        return str(posted)
 
     def order(self, order: Order, by: str) -> str:
         posted: str = self._redis.xadd(self._inbox, {"by": by, "order": order.model_dump_json()})

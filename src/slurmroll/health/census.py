@@ -1,6 +1,6 @@
 """What Slurm knows of the nodes that reports name."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from slurmroll.cluster import nodes as states
@@ -16,10 +16,15 @@ _REST = 5  # times as long as the last look took
 class Census:
     survey: Survey
     boots: Mapping[str, float | None]
-    size: int
+    configured: Collection[str]
+
+    def size(self, out: Collection[str]) -> int:
+        """Powered-down nodes do not count, or a small fleet could be emptied below the limit."""
+        up = {node for node, state in self.survey.live.items() if not states.is_off(state)}
+        return len(up.union(out))
 
     def exists(self, node: str) -> bool:
-        return self.survey.state(node) is not None
+        return node in self.survey.live or node in self.configured
 
     def is_cloud(self, node: str) -> bool:
         return (state := self.survey.state(node)) is not None and "cloud" in state.flags
@@ -47,8 +52,7 @@ class CensusTaker:
             return None
         try:
             survey = Survey(self._head)
-            size = len(survey.live.keys() | survey.configuration.nodes)
-            census = Census(survey, survey.boots, size)
+            census = Census(survey, survey.boots, survey.configuration.nodes)
         except Fault:
             self.next_at = clock.now() + _AFTER_A_FAILURE
             return None

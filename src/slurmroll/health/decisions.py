@@ -43,7 +43,7 @@ class Decisions:
         counted = {record.node for record in ready if not record.approved}
         if counted:
             out = {node for node, each in self.progress.items() if each.phase != "over"}
-            self.breaker.admit(counted, out, census.size, self.settings.breaker, self.now)
+            self.breaker.admit(counted, out, census.size(out), self.settings.breaker, self.now)
         for record in ready:
             if self.breaker.is_open and not record.approved:
                 self._withhold(record, BREAKER_OPEN)
@@ -55,11 +55,15 @@ class Decisions:
         record.begun, record.doubts = [], {}
         self._end(record, f"released by {by}")
 
-    def reset_breaker(self, waiting: Collection[Record], backlog: Backlog, by: str) -> None:
+    def reset_breaker(self, records: Collection[Record], backlog: Backlog, by: str) -> None:
         if (tripped_at := self.breaker.tripped_at) is None:
             return
         since = tripped_at - self.settings.breaker.window
-        for record in waiting:
+        for record in records:
+            if record.withheld != BREAKER_OPEN and not (
+                record.repair and self._is_of_the_storm(record)
+            ):
+                continue
             if backlog == "replay":
                 record.approved = record.repair is None
                 continue

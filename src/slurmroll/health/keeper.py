@@ -129,9 +129,8 @@ class HealthKeeper:
             if said.reset:
                 # So that reports from before the order, in this batch too, are of the backlog.
                 decisions.decide(desk.records.values())
-                desk.fetch(desk.stored.standing("waiting"))
-                waiting = [r for r in desk.records.values() if r.standing == "waiting"]
-                decisions.reset_breaker(waiting, said.reset, by)
+                desk.fetch([*desk.stored.standing("waiting"), *decisions.breaker.taken])
+                decisions.reset_breaker(desk.records.values(), said.reset, by)
 
     def _ask(self, records: Collection[Record], progress: dict[str, RepairProgress]) -> None:
         wanted = [record.repair for record in records if record.repair]

@@ -2,13 +2,13 @@
 
 import os
 import time
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from functools import cache, cached_property
 from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, RootModel
 
-from slurmroll.client.access import Scope
+from slurmroll.client.access import Scope, local_caller
 from slurmroll.client.operation import Seconds, operation
 from slurmroll.client.session import Session
 from slurmroll.documents import read_document
@@ -74,7 +74,7 @@ class HealthOperations(Session):
     ) -> Receipt:
         """Report on a node, and wait up to `timeout` seconds for the worker to read it."""
         verdict, board = _verdict(report.root, "report", node, source), self._health(cluster)
-        posted = board.post(verdict, self._caller)
+        posted = board.post(verdict, self._caller if self._grant else self._local_caller)
         is_read = timeout > 0 and _is_read_within(board, posted, timeout)
         return Receipt(
             id=verdict.id or posted, node=verdict.node, state=verdict.state, read=is_read
@@ -105,13 +105,13 @@ class HealthOperations(Session):
         """Let repairs go on. What waits behind the breaker is dropped, or replayed."""
         board = self._health(cluster)
         if (summary := board.summary()).breaker_open:
-            if summary.waiting and backlog is None:
+            if backlog is None:
                 raise Refused(
                     "backlog_undecided",
                     f"{summary.waiting} node(s) wait behind the breaker: say whether to drop that "
                     "backlog (the reports were false) or to replay it (repair them all)",
                 )
-            self._order(board, Order(reset=backlog or "drop"), timeout)
+            self._order(board, Order(reset=backlog), timeout)
         return board.summary()
 
     def _order(self, board: HealthBoard, order: Order, timeout: float) -> None:
@@ -126,14 +126,24 @@ class HealthOperations(Session):
         return self._health_boards[cluster]
 
     @cached_property
+    def _local_caller(self) -> str:
+        return local_caller()
+
+    @cached_property
     def _health_boards(self) -> dict[str, HealthBoard]:
         return {}
 
 
-def _verdict(report: Any, name: str, node: str | None, source: str | None) -> Verdict:
-    from slurmroll.health import formats
+@cache
+def _classifier() -> Callable[..., Verdict]:
+    """Imported late, since most clients never report."""
+    from slurmroll.health.formats import classify
 
-    verdict = formats.classify(report, name=name, node=node, source=source)
+    return classify
+
+
+def _verdict(report: Any, name: str, node: str | None, source: str | None) -> Verdict:
+    verdict = _classifier()(report, name=name, node=node, source=source)
     if not verdict.node:
         message = "is required, and this report does not name it: give --node"
         raise Refused.because(

@@ -86,7 +86,8 @@ class Record(NodeHealth):
             if is_covered and key not in repeated and _is_later(verdict.time, old.time):
                 del kept[key]
         for new in said:
-            if not self._was_cleared_since(new) and (not new.event or self._is_new(new.event)):
+            is_news = not new.event or self._is_new(f"{source} {new.event}")
+            if is_news and not self._was_cleared_since(new):
                 earlier = kept.get(new.key)
                 kept[new.key] = _merged(earlier, new) if earlier else new
                 if not earlier or earlier.set_aside != kept[new.key].set_aside:
@@ -122,7 +123,8 @@ def _is_later(time: float | None, earlier: float | None) -> bool:
 
 
 def _merged(old: Finding, new: Finding) -> Finding:
-    if not _is_later(new.time, old.time):
+    # A report that asks for nothing is no all-clear either.
+    if not _is_later(new.time, old.time) or new.at_most == "ignore" != old.at_most:
         return old
     if old.set_aside and (new.event or new.last_seen >= old.revives_at):
         return new

@@ -86,6 +86,7 @@ class Verdict(Frozen):
     unknown: bool = False  # what it says is not enough to call the node healthy
     notes: tuple[Message, ...] = ()
     cards: dict[str, CardState] = Field(default_factory=dict)
+    faults: tuple[dict[str, str], ...] = ()  # Ascend's fault list
 
     @property
     def state(self) -> State:
@@ -111,6 +112,7 @@ class Verdict(Frozen):
             "cards": self.card_states(),
             "faulty_cards": faulty,
             "faulty_card_ids": sorted({n for n in map(_number_of, faulty) if n is not None}),
+            "faults": list(self.faults),
             "findings": [f.model_dump(mode="json", include=shown) for f in self.findings],
             "notes": list(self.notes),
         }

@@ -8,12 +8,10 @@ from slurmroll.documents import MAX_BYTES, refusal
 from slurmroll.documents.json_reader import read_json
 from slurmroll.documents.models import load_model
 from slurmroll.documents.tree import Tree
-from slurmroll.health.formats import ascend, dcgm, generic, nvsentinel, xid
+from slurmroll.health.formats import ascend, dcgm, generic, limits, nvsentinel, xid
 from slurmroll.health.formats.envelope import Envelope
 from slurmroll.health.verdict import Verdict
 from slurmroll.revision import Document
-
-MAX_FINDINGS = 1024
 
 # dmesg's lines start with a bracket too.
 _JSON_START = re.compile(r"[\ufeff\s]*(\{|\[\s*[\[{\]\"])")
@@ -48,15 +46,14 @@ def classify(
     if given:
         checked = load_model(Envelope, Tree(name, given))
         verdict = verdict.model_copy(update={key: getattr(checked, key) for key in given})
-    if len(verdict.findings) > MAX_FINDINGS or len(verdict.covers) > 4 * MAX_FINDINGS:
-        raise refusal(name, None, "too_large", f"has more than {MAX_FINDINGS} findings")
+    limits.check_count(name, verdict.findings)
     return verdict
 
 
 def _classify_text(name: str, text: str, given: dict[str, str]) -> Verdict:
-    if len(text) > MAX_BYTES:
-        raise refusal(name, None, "too_large", f"is larger than {MAX_BYTES // 2**20} MiB")
+    limits.check_size(name, text, MAX_BYTES)
     if _JSON_START.match(text):
+        limits.check_size(name, text)
         document = Document.model_construct(name=name, text=text)
         return _classify_object(name, read_json(document).data, given)
     # Nothing at all is what grep leaves of a log without Xids.
@@ -69,5 +66,6 @@ def _classify_object(name: str, data: object, given: dict[str, str]) -> Verdict:
     if isinstance(data, Mapping):
         for keys, read in _FORMATS:
             if not keys.isdisjoint(data):
-                return read(Tree(name, {**data, **given}))
+                limits.check_object(tree := Tree(name, {**data, **given}))
+                return read(tree)
     raise refusal(name, None, "unknown_format", f"is no health report: expected {_EXPECTED}")

@@ -1,17 +1,16 @@
 """Huawei MindCluster's view of a node: its NPU cards, its switch and the host monitor NodeD."""
 
-import json
 import re
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic_core import from_json
 
 from slurmroll.documents.models import load_model
 from slurmroll.documents.tree import Tree, quote, without_nulls
 from slurmroll.errors import Refused
 from slurmroll.health.formats.envelope import (
-    MAX_ITEMS,
     Envelope,
     Foreign,
     Label,
@@ -19,6 +18,7 @@ from slurmroll.health.formats.envelope import (
     NodeName,
     Text,
 )
+from slurmroll.health.formats.limits import MAX_ITEMS
 from slurmroll.health.verdict import CardState, Kind, Scope, Symptom, Verdict
 
 KEYS = frozenset(
@@ -52,8 +52,8 @@ def _decoded(given: object) -> object:
     if not isinstance(given, str):
         return given
     try:
-        return without_nulls(json.loads(given.strip() or "null"))
-    except (ValueError, RecursionError):
+        return without_nulls(from_json(given.strip() or "null"))
+    except ValueError:
         raise ValueError("must hold valid JSON") from None
 
 
@@ -69,6 +69,7 @@ def _card_list(text: str) -> str:
 
 class _Fault(Foreign):
     npu_name: Label
+    fault_type: Text = ""
     fault_handling: Text = ""
     fault_level: Text = ""
     large_model_fault_level: Text = ""
@@ -140,6 +141,7 @@ class _Reading:
     covers: list[Scope] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     cards: dict[str, CardState] = field(default_factory=dict)
+    faults: list[dict[str, str]] = field(default_factory=list)
     unknown: bool = False
 
     def doubt(self, note: str) -> None:
@@ -157,12 +159,13 @@ def classify(tree: Tree) -> Verdict:
     if not (report.annotations or has_documents or report.vanished):
         raise Refused.because([tree.finding(("annotations",), "missing_key", "is required")])
     if report.DeviceInfoCfg and report.time is None:
-        heading["time"] = report.DeviceInfoCfg.DeviceInfo.UpdateTime
+        heading["time"] = report.DeviceInfoCfg.DeviceInfo.UpdateTime or None
 
     annotations = report.annotations or _flattened(report)
     _read_noded(reading, annotations.noded.strip(), report.labels.noded if report.labels else "")
     _read_status(reading, "switch", _SWITCH, annotations.switch.strip(), _SWITCH_KINDS)
-    _read_cards(reading, annotations)
+    if report.annotations or has_documents:
+        _read_cards(reading, annotations)
     if report.vanished:
         reading.findings.insert(0, Symptom(kind=Kind.VANISHED, check="presence"))
         reading.covers.clear()
@@ -219,6 +222,14 @@ def _read_cards(reading: _Reading, given: _Annotations) -> None:
     found |= {(card, Kind.CARD_NETWORK_UNHEALTHY): [] for card in cut}
     for fault in (*(given.faults_910 or ()), *(given.faults_310 or ()), *(given.faults_310p or ())):
         card, handling = fault.npu_name, fault.handling
+        reading.faults.append(
+            {
+                "npu_name": card,
+                "fault_type": fault.fault_type,
+                "fault_code": fault.fault_code,
+                "fault_handling": handling,
+            }
+        )
         kind = _UNLISTED_KINDS.get(handling, Kind.NOTICE)
         if handling not in _UNLISTED_KINDS and handling not in _ALWAYS_LISTED:
             reading.doubt(f"{card} has the unknown fault_handling {quote(handling)}")

@@ -7,7 +7,8 @@ from pydantic import BeforeValidator, ConfigDict, Field
 
 from slurmroll.documents.models import load_model
 from slurmroll.documents.tree import Tree
-from slurmroll.health.formats.envelope import MAX_ITEMS, Envelope, Foreign, Label, Text
+from slurmroll.health.formats.envelope import Envelope, Foreign, Label, Text
+from slurmroll.health.formats.limits import MAX_FINDINGS, MAX_ITEMS, check_count
 from slurmroll.health.verdict import MILDNESS, CardState, Kind, Scope, Symptom, Verdict
 
 KEYS = frozenset({"DCGM Diagnostic", "DCGM GPU Diagnostic"})
@@ -110,6 +111,8 @@ def classify(tree: Tree) -> Verdict:
                     passed |= {(test.name, device): None for device in ("", *result.devices())}
                 else:
                     findings += _symptoms(category.category, test.name, result)
+                check_count(tree.name, findings)
+                check_count(tree.name, passed, 4 * MAX_FINDINGS)
 
     notes = []
     if error := run.runtime_error or report.runtime_error:

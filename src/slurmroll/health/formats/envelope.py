@@ -8,8 +8,8 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from slurmroll.frozen import Frozen
+from slurmroll.health.formats.limits import MAX_ITEMS
 
-MAX_ITEMS = 256
 _CLOCK_SKEW = 3600
 _NODE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}")
 _JOB_ID = re.compile(r"[0-9]{1,10}([_+][0-9]{1,10})?")
@@ -80,4 +80,4 @@ class Envelope(Frozen):
     def heading(self, source: str) -> dict[str, Any]:
         """The verdict's fields. `source` is the format's own name."""
         named = {"node": self.node or "", "source": self.source or source}
-        return named | {"id": self.id, "time": self.time, "jobs": self.jobs}
+        return named | {"id": self.id, "time": self.time or None, "jobs": self.jobs}

@@ -6,7 +6,8 @@ from pydantic import BeforeValidator, Field
 
 from slurmroll.documents.models import load_model
 from slurmroll.documents.tree import Tree, quote
-from slurmroll.health.formats.envelope import MAX_ITEMS, Foreign, Label, Moment, NodeName, Text
+from slurmroll.health.formats.envelope import Foreign, Label, Moment, NodeName, Text
+from slurmroll.health.formats.limits import MAX_ITEMS
 from slurmroll.health.verdict import Action, Kind, Symptom, Verdict
 
 KEYS = frozenset({"nodeName", "checkName", "isHealthy", "isFatal"})
@@ -58,7 +59,7 @@ class _Event(Foreign):
 def classify(tree: Tree) -> Verdict:
     event = load_model(_Event, tree)
     verdict = Verdict(
-        node=event.nodeName, source=event.agent, id=event.id, time=event.generatedTimestamp
+        node=event.nodeName, source=event.agent, id=event.id, time=event.generatedTimestamp or None
     )
     devices = [f"{entity.entityType}-{entity.entityValue}" for entity in event.entitiesImpacted]
     is_only_stored = event.processingStrategy.startswith("STORE")

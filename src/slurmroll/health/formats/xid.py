@@ -8,6 +8,7 @@ from contextlib import suppress
 from slurmroll.documents import refusal
 from slurmroll.documents.tree import quote
 from slurmroll.health.formats.envelope import seconds_of
+from slurmroll.health.formats.limits import check_count
 from slurmroll.health.verdict import Kind, Symptom, Verdict
 
 MARK = "NVRM: Xid"
@@ -37,16 +38,18 @@ def classify(name: str, text: str) -> Verdict:
     """A log says what went wrong and never that all is well, so it clears nothing."""
     latest: dict[tuple[str, int, Kind], tuple[str, str]] = {}
     hosts: set[str] = set()
-    for number, line in enumerate(text.split("\n"), 1):
-        prefix, mark, rest = line[:_LONGEST_LINE].partition(MARK)
+    for number, line in enumerate(text.splitlines(), 1):
+        prefix, mark, rest = line.partition(MARK)
         if not mark:
             continue
+        prefix, rest = prefix[:_LONGEST_LINE], rest[:_LONGEST_LINE]
         if not (match := _REST.match(rest)):
             message = f"expected {MARK} (PCI:ADDRESS): NUMBER, found {quote(mark + rest.rstrip())}"
             raise refusal(name, number, "syntax", message)
         hosts.update(_HOST.findall(prefix))
         xid, said = int(match[2]), match[3].strip()
         latest[match[1].lower(), xid, _kind_of(xid, said)] = prefix.strip(), said
+        check_count(name, latest)
     if len(hosts) > 1:
         message = f"holds the Xids of {' and '.join(sorted(hosts)[:2])}: send each node's apart"
         raise refusal(name, None, "bad_value", message)

@@ -85,6 +85,7 @@ def test_a_bad_canary_halts_it_after_one_node_and_gets_no_job(make_engine, check
     job = engine.sim.submit_job("q", nodes="q-st-cr-1")
     rollout = until_state(engine, update, "halted")
 
+    assert update.wait(10, rollout=True).rollout.state == "halted"
     assert "canary" in rollout.why and why in rollout.failed["q-st-cr-1"]
     assert list(engine.sim.replacements()) == ["q-st-cr-1"]
     assert unavailable(engine.sim) == {"q-st-cr-1"}
@@ -170,7 +171,8 @@ def test_a_pause_gives_back_the_nodes_that_wait_for_jobs(make_engine, options):
     for job in jobs:
         engine.sim.finish_job(job)
     engine.run_for(200)
-    assert not engine.sim.replacements()
+    # Slurm takes back a drain, but not a request to power down.
+    assert list(engine.sim.replacements()) == ([] if options else ["q-dy-cr-1"])
     engine.client.resume_rollout(update.id)
     engine.finish_rollouts()
 

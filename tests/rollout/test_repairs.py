@@ -110,6 +110,16 @@ def test_a_fence_that_is_lost_with_the_controller_is_put_up_again(engine):
     assert progress(engine).phase == "held" and unavailable(engine.sim) == {NODE}
 
 
+def test_a_hold_outlasts_a_restart_of_the_worker(engine):
+    ask(engine, "hold")
+    until(engine, "held")
+
+    engine.start_worker()
+    engine.run_for(100)
+
+    assert progress(engine).phase == "held" and unavailable(engine.sim) == {NODE}
+
+
 def test_someone_elses_drain_is_left_alone(engine):
     engine.sim.submit_job("q", nodes=NODE)
     engine.sim.admin.drain([NODE], "ticket 7")

@@ -36,7 +36,8 @@ class Cycle:
         if state is None or states.is_off(state):
             if state is None or not ((node.static or self.wakes_dynamic) and node.marked):
                 return None, None
-            ready = "powered_down" in state.flags and not states.is_out_of_service(state)
+            asleep = "powered_down" in state.flags and "power_up" not in state.flags
+            ready = asleep and not states.is_out_of_service(state)
             return node.but(seen_off=True), NodeCommand.POWER_UP if ready and not tended else None
 
         if states.is_being_replaced(state):

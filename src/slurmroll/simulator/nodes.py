@@ -21,6 +21,7 @@ class Node(NamedTuple):
     drain: bool = False
     reason: str = ""
     invalid: bool = False
+    resumed: bool = False  # since its request to power down, which stands until it is idle
 
     @property
     def slots(self) -> int:
@@ -28,7 +29,8 @@ class Node(NamedTuple):
 
     @property
     def takes_jobs(self) -> bool:
-        leaving = self.request not in ("", "power_up") or self.power == "powering_down"
+        staying = ("", "power_up", "power_down") if self.resumed else ("", "power_up")
+        leaving = self.request not in staying or self.power == "powering_down"
         return not (self.down or self.drain or leaving)
 
 

@@ -103,13 +103,13 @@ class PowerSaving:
     def _return_to_service(self, nodes: Collection[str]) -> None:
         states = self._table.states
         out = [name for name in nodes if states[name].down or states[name].drain]
-        self._table.change([n for n in out if states[n].request == "power_down"], request="")
+        self._table.change([n for n in out if states[n].request == "power_down"], resumed=True)
         self._table.change(out, down=False, drain=False, reason="")
         if len(out) < len(nodes):
             raise refusal("Invalid node state specified")
 
     def _request_power_down(self, nodes: Collection[str], force: bool) -> None:
-        self._table.change(nodes, request="power_down")
+        self._table.change(nodes, request="power_down", resumed=False)
         if force:
             self._world.scheduler.evict(nodes, "POWER_DOWN_FORCE")
         else:

@@ -1,6 +1,7 @@
 """Somebody who runs a lab of separate hosts through a real worker, and checks on it by hand."""
 
 import itertools
+import shutil
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -118,6 +119,11 @@ def administrator_of(lab, form, nodes, **site):
     with (
         tempfile.TemporaryDirectory(prefix="admin-") as name,  # short enough for sockets
         PrivateRedis(Path(name) / "redis", appendfsync="no") as redis,
-        Stack.on_lab(Path(name), redis, lab, state_dir=Path(name) / "state", **site) as stack,
     ):
-        yield Administrator(stack, form, nodes)
+        stack = Stack.on_lab(Path(name), redis, lab, state_dir=Path(name) / "state", **site)
+        stack.start_worker()
+        try:
+            yield Administrator(stack, form, nodes)
+        finally:
+            stack.kill_worker()
+            shutil.copy(stack.worker_log, lab.directory / "log")

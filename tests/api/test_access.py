@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from pathlib import Path
 
 import pytest
 
@@ -150,3 +151,16 @@ def test_tokens_are_created_listed_and_revoked_and_stored_only_as_hashes(api, st
             assert token(*refused).returncode == 2, refused
         assert token("revoke", "ci").returncode == 0
         assert http.get("/v1/clusters/lab").status_code == 401
+
+
+def test_the_manual_lists_each_route_with_its_scope():
+    manual = (Path(__file__).parents[2] / "docs/api.md").read_text()
+    whole = {"C": "/v1/clusters/{cluster}", "U": "/v1/updates/{update_id}", "": ""}
+
+    listed = {
+        (verb, whole[letter] + rest, scope)
+        for routes, scope in re.findall(r"(?m)^\| (`.*?) \| (\w+) \|", manual)
+        for verb, letter, rest in re.findall(r"`(GET|POST) ([CU]?)(\S*)`", routes)
+    }
+
+    assert listed == {(each.verb, each.path, each.scope) for each in OPERATIONS}

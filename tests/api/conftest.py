@@ -36,3 +36,11 @@ def stack(shared_stack):
     yield shared_stack
     shared_stack.sim.faults.clear()
     shared_stack.client.resume("lab")
+
+
+@pytest.fixture
+def cli(api, run, monkeypatch):  # noqa: F811
+    """Knows the API and a token, and nothing of Redis."""
+    monkeypatch.setenv("SLURMROLL_API_URL", api.url)
+    monkeypatch.setenv("SLURMROLL_API_TOKEN", api.token())
+    return run

@@ -12,14 +12,6 @@ from tests.flower.server import free_port
 from tests.support.changes import ended
 
 
-@pytest.fixture
-def cli(api, run, monkeypatch):
-    """Knows the API and a token, and nothing of Redis."""
-    monkeypatch.setenv("SLURMROLL_API_URL", api.url)
-    monkeypatch.setenv("SLURMROLL_API_TOKEN", api.token())
-    return run
-
-
 def test_an_update_fails_is_retried_and_is_rolled_back_through_the_api(api, stack):
     client, config = api.client(name="deployer"), fresh_config(stack)
     reason = f"{HOSTILE}\u2028\n\ndata: é"

@@ -81,8 +81,8 @@ class Route:
             result, repeated = self._act(caller, arguments)
         else:
             key = idempotency.scoped(caller.token.name, key)
-            # With the token's rights, so that a later one of that name is not told the result.
-            asked = f"{self._operation.name} {caller.token!r} {arguments.model_dump_json()}"
+            # Salted with the token, so that its hash cannot confirm a guess at a secret in it.
+            asked = f"{self._operation.name} {caller.credential} {arguments.model_dump_json()}"
             with self._tokens.redis() as redis:
                 result, repeated = idempotency.once(
                     redis, key, asked, partial(self._act, caller, _with_id(arguments, key))

@@ -16,12 +16,14 @@ from slurmroll_apps.api.console.timeline import timeline
 from slurmroll_apps.api.gate import caller_of
 from slurmroll_apps.cli.output import Line
 from slurmroll_apps.cli.views.findings import error_lines, finding_lines
+from slurmroll_apps.cli.views.health import node_lines, summary_lines
 from slurmroll_apps.cli.views.live import daemon_alarms, hold_alarms
 from slurmroll_apps.cli.views.plan import plan_lines
 from slurmroll_apps.cli.views.status import headline
 
 _PAGE_LENGTH = 15
 _REVISIONS_SHOWN = 10
+_NODES_SHOWN = 100
 
 # Each is given the client, the names in its path, and the reason.
 _BUTTONS: dict[str, Callable[..., Any]] = {
@@ -57,6 +59,20 @@ def add_pages(app: FastAPI, flower_url: str) -> None:
             rollouts=client.rollouts(cluster),
             page=client.page(cluster, _PAGE_LENGTH, after),
             revisions=client.history(cluster)[::-1][:_REVISIONS_SHOWN],
+        )
+
+    @app.get("/clusters/{cluster}/health", include_in_schema=False)
+    def health_page(request: Request, cluster: str) -> Response:
+        health = caller_of(request).client.health(cluster).model_dump(mode="json")
+        unwell = [node for node in health["nodes"] if node["state"] != "Healthy" or node["held"]]
+        return render(
+            request,
+            "health",
+            cluster=cluster,
+            summary=list(summary_lines(cluster, health)),
+            nodes=[list(node_lines(cluster, node)) for node in unwell[:_NODES_SHOWN]],
+            hidden=len(unwell[_NODES_SHOWN:]),
+            reported=len(health["nodes"]),
         )
 
     @app.get("/updates/{update_id}", include_in_schema=False)

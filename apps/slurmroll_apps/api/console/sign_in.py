@@ -16,7 +16,7 @@ from slurmroll_apps.api.tokens import Tokens
 Field = Annotated[str, Form()]
 
 _VISITOR_COOKIE = "slurmroll_visitor"  # what the sign-in form's proof follows from
-_OWN_PAGE = r"/(clusters|updates)/[A-Za-z0-9._:@-]+"
+_OWN_PAGE = r"/(clusters|updates)/[A-Za-z0-9._:@-]+(/health)?"
 
 
 def add_sign_in(app: FastAPI, tokens: Tokens, limits: Limits) -> None:

@@ -79,6 +79,19 @@ def test_an_unknown_xid_is_unknown_until_the_site_maps_it():
     assert remapped(verdict, {999: Kind.NOTICE}).state == "Healthy"
 
 
+@pytest.mark.parametrize(
+    "line", [xid(79).replace(" ", "\xa0"), xid(79).replace("NVRM: ", "\x1b[33mNVRM: \x1b[0m")]
+)
+def test_a_pasted_or_coloured_line_means_the_same(line):
+    assert classify(line) == classify(xid(79))
+
+
+def test_typed_words_and_numbers_mean_the_same():
+    assert classify(generic(state=" notice ", jobs=[7.0])) == classify(
+        generic(state="Notice", jobs=["7"])
+    )
+
+
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 def test_every_line_of_a_log_is_read(ending):
     log = (xid(13) + "x" * 5000 + xid(79)).replace("\n", ending)
@@ -124,7 +137,7 @@ MALFORMED = {
     "did you mean labels": ascend(lables={}),
     "node: is required": {"annotations": {}},
     "node: must be the name of one": generic("q-[1-4]"),
-    "did you mean Healthy": generic(state="healthy"),
+    "did you mean Healthy": generic(state="Helthy"),
     "time: must not lie in the future": generic(time=1_700_000_000_000),
     "time: must have a time zone": generic(time="2026-01-01T10:00:00"),
     "jobs[0]: must be a Slurm job id": generic(jobs=["--all"]),

@@ -40,7 +40,9 @@ def test_every_way_in_is_recorded_and_by_default_nothing_is_touched(
         eventually(lambda: len(senders()) >= 6)
         assert senders().keys() == {"cli", "python", "keywords", "argument", "http", "remote"}
         assert senders()["remote"] == "agent"
-    eventually(lambda: "health report refused: report: error: state" in stack.worker_log.read_text())
+    eventually(
+        lambda: "health report refused: report: error: state" in stack.worker_log.read_text()
+    )
     eventually(lambda: "record-only" in stack.client.health("lab").nodes[0].withheld)
 
     listed = run("health", "list").stdout

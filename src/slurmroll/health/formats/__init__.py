@@ -7,7 +7,7 @@ from typing import Any
 from slurmroll.documents import MAX_BYTES, refusal
 from slurmroll.documents.json_reader import read_json
 from slurmroll.documents.models import load_model
-from slurmroll.documents.tree import Tree
+from slurmroll.documents.tree import Tree, quote
 from slurmroll.health.formats import ascend, dcgm, generic, limits, nvsentinel, xid
 from slurmroll.health.formats.envelope import Envelope
 from slurmroll.health.verdict import Verdict
@@ -57,9 +57,11 @@ def _classify_text(name: str, text: str, given: dict[str, str]) -> Verdict:
         document = Document.model_construct(name=name, text=text)
         return _classify_object(name, read_json(document).data, given)
     # Nothing at all is what grep leaves of a log without Xids.
-    if xid.MARK in text or (given.get("node") and not text.strip()):
+    if xid.MARKED.search(text) or (given.get("node") and not text.strip()):
         return xid.classify(name, text.removeprefix("\ufeff"))
-    raise refusal(name, None, "unknown_format", f"is no health report: expected {_EXPECTED}")
+    found = f"starts with {quote(text.strip(), 20)}" if text.strip() else "is empty"
+    message = f"is no health report, since it {found}: expected {_EXPECTED}"
+    raise refusal(name, None, "unknown_format", message)
 
 
 def _classify_object(name: str, data: object, given: dict[str, str]) -> Verdict:

@@ -1,9 +1,10 @@
 """The output of `dcgmi diag -j`, from DCGM 4 and before."""
 
+import re
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from slurmroll.documents.models import load_model
 from slurmroll.documents.tree import Tree
@@ -25,6 +26,12 @@ _KINDS = {
 
 def _status(given: object) -> object:
     return given.strip().title().replace("Skipped", "Skip") if isinstance(given, str) else given
+
+
+def _group(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_ ]+", text):
+        raise ValueError("must be a kind of entity, such as GPU")
+    return text.upper()
 
 
 def _warnings(given: object) -> object:
@@ -53,7 +60,7 @@ class _Warning(Foreign):
 
 class _Result(Foreign):
     status: Annotated[Literal["Pass", "Fail", "Warn", "Skip", "Not Run"], BeforeValidator(_status)]
-    entity_group: Label = "GPU"
+    entity_group: Annotated[Label, AfterValidator(_group)] = "GPU"
     entity_id: _Id | None = None
     gpu_id: _Ids = ()
     gpu_ids: _Ids = ()

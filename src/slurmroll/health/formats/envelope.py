@@ -12,7 +12,7 @@ from slurmroll.health.formats.limits import MAX_ITEMS
 
 _CLOCK_SKEW = 3600
 _NODE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}")
-_JOB_ID = re.compile(r"[0-9]{1,10}([_+][0-9]{1,10})?")
+_JOB_ID = re.compile(r"[0-9]{1,10}")
 
 
 def _node_name(text: str) -> str:
@@ -29,12 +29,13 @@ def _label(text: str) -> str:
 
 def _job_id(text: str) -> str:
     if not _JOB_ID.fullmatch(job := text.strip()):
-        raise ValueError("must be a Slurm job id")
+        raise ValueError("must be a Slurm job id, the number in SLURM_JOB_ID")
     return job
 
 
 def _as_text(given: object) -> object:
-    return str(given) if type(given) is int else given
+    is_whole = type(given) is int or (type(given) is float and given.is_integer())
+    return str(given).removesuffix(".0") if is_whole else given
 
 
 def seconds_of(given: object) -> float:

@@ -1,6 +1,8 @@
 """slurmroll's own report, for any check that a site has."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator
 
 from slurmroll.documents.models import load_model
 from slurmroll.documents.tree import Tree
@@ -8,11 +10,16 @@ from slurmroll.health.formats.envelope import Envelope, Label, NodeName, Text
 from slurmroll.health.verdict import Kind, Symptom, Verdict
 
 _STATES = ("Healthy", "Unknown", *(kind.value for kind in Kind))
+_SPELLINGS = {state.lower(): state for state in _STATES}
+
+
+def _spelled(given: object) -> object:
+    return _SPELLINGS.get(given.strip().lower(), given) if isinstance(given, str) else given
 
 
 class _Report(Envelope):
     node: NodeName
-    state: Literal[_STATES]  # type: ignore[valid-type]
+    state: Annotated[Literal[_STATES], BeforeValidator(_spelled)]  # type: ignore[valid-type]
     check: Label | None = None
     device: Label | None = None
     code: Text = ""

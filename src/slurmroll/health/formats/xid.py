@@ -12,6 +12,8 @@ from slurmroll.health.formats.limits import check_count
 from slurmroll.health.verdict import Kind, Symptom, Verdict
 
 MARK = "NVRM: Xid"
+_COLOUR = r"\x1b\[[0-9;]{0,20}[mK]"  # from dmesg, journalctl or grep
+MARKED = re.compile(rf"NVRM(?:[:\s]|{_COLOUR}){{1,8}}Xid")
 
 _CHECK = "Xid "
 _LONGEST_LINE = 2000
@@ -39,12 +41,11 @@ def classify(name: str, text: str) -> Verdict:
     latest: dict[tuple[str, int, Kind], tuple[str, str]] = {}
     hosts: set[str] = set()
     for number, line in enumerate(text.splitlines(), 1):
-        prefix, mark, rest = line.partition(MARK)
-        if not mark:
+        if not (mark := MARKED.search(line)):
             continue
-        prefix, rest = prefix[:_LONGEST_LINE], rest[:_LONGEST_LINE]
+        prefix, rest = _plain(line[: mark.start()]), _plain(line[mark.end() :])
         if not (match := _REST.match(rest)):
-            message = f"expected {MARK} (PCI:ADDRESS): NUMBER, found {quote(mark + rest.rstrip())}"
+            message = f"expected {MARK} (PCI:ADDRESS): NUMBER, found {quote(line[mark.start() :])}"
             raise refusal(name, number, "syntax", message)
         hosts.update(_HOST.findall(prefix))
         xid, said = int(match[2]), match[3].strip()
@@ -78,6 +79,10 @@ def remapped(verdict: Verdict, kinds: Mapping[int, Kind]) -> Verdict:
     notes = tuple(note for note in verdict.notes if not note.startswith(settled))
     unknown = verdict.unknown and bool(notes)
     return verdict.model_copy(update={"findings": findings, "notes": notes, "unknown": unknown})
+
+
+def _plain(text: str) -> str:
+    return " ".join(re.sub(_COLOUR, "", text[:_LONGEST_LINE]).split())
 
 
 def _kind_of(xid: int, said: str) -> Kind:

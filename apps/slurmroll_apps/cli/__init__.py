@@ -1,5 +1,7 @@
 """The `slurmroll` command."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -67,6 +69,8 @@ def command_line() -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # Python's last search for garbage would take a tenth of a short command's time.
+    atexit.register(gc.freeze)
     args = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

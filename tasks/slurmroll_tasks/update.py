@@ -68,6 +68,10 @@ class Update:
             self.journal.save_notes(self.id, notes)
             self.notes = notes
 
+    def remark(self, text: str) -> None:
+        """For the operator, among what was undone."""
+        self.note(remarks=tuple(dict.fromkeys([*self.notes.remarks, text])))
+
     def log(self, message: str) -> None:
         line = storable(message[:_MAX_LOG_LINE])
         logger.info("%s: %s", self.id, line)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from slurmroll.cluster.hosts import Seen, Unseen, Visit
 from slurmroll.head_node import HeadNode
 from slurmroll.journal.lock import Busy
-from slurmroll.journal.model import Committed, Lag
+from slurmroll.journal.model import Committed, HostWork, Lag
 from slurmroll.planner import behind, shares
 from slurmroll.planner.estate import Estate
 from slurmroll.sealing.opening import Secrets
@@ -51,9 +51,11 @@ class CatchingUp:
             if _is_busy(head) or head.journal.live_number() != live.number:
                 return
             self._fence_is_known = False
-            if back:
+            is_up = head.cluster.slurm.ping()
+            # A slurmd needs the controller, and a backup may be standing in for it.
+            if back and (is_up or shares.keeps_controller_stopped(live.revision)):
                 catch_up(head, live, back)
-            if head.cluster.slurm.ping():
+            if is_up:
                 behind.keep_fence(head.journal, head.cluster.slurm)
                 self._fence_is_known = True
 
@@ -67,6 +69,7 @@ def catch_up(head: HeadNode, live: Committed, names: list[str]) -> None:
     survey = estate.look(debts, {})
     problems = {name: unseen.reason for name, unseen in survey.unseen.items()}
     visits: dict[str, Visit] = {}
+    idle: set[str] = set()
     for judged, alike in survey.judged:
         paths = [change.path for change in judged.work.writes]
         paths += (change.path for change in judged.work.entries)
@@ -77,18 +80,30 @@ def catch_up(head: HeadNode, live: Committed, names: list[str]) -> None:
             problems |= dict.fromkeys(alike, f"{outside[0]} is outside the site's write roots")
         else:
             visits |= dict.fromkeys(alike, visit_for(judged.work, HOST_STEPS))
+            idle.update(alike if _lacks_slurmd(estate.shares.get(alike[0]), judged.work) else ())
     # Before the act: after a crash, a file may be new and its daemon not.
-    behind.save(head.journal, lags := _changed(lags, {name: {"touched": True} for name in visits}))
+    touched = {name: {"touched": True} for name, visit in visits.items() if visit.acts}
+    behind.save(head.journal, lags := _changed(lags, touched))
     for name, seen in head.cluster.hosts.visit(estate.roster, visits).items():
         if isinstance(seen, Unseen):
             problems[name] = seen.reason
         elif fault := fault_in(name, visits[name], seen):
             problems[name] = opener.hide(fault.message)
     current = visits.keys() - problems.keys()
+    # Slurm takes minutes to notice, and a job that it sent there would fail.
+    lags |= dict.fromkeys(current & idle, Lag(revision=live.number, reason="slurmd is not running"))
+    current -= idle
     lags = _changed(lags, {name: {"reason": why} for name, why in problems.items()})
     behind.save(head.journal, {name: lags[name] for name in lags.keys() - current})
     if current:
         logger.info("%s caught up with revision %d", hostlist.fold(current), live.number)
+
+
+def _lacks_slurmd(share: shares.Share | None, work: HostWork) -> bool:
+    """Whether it is a node whose slurmd somebody has stopped, which is not ours to start."""
+    daemons = share.daemons if share else ()
+    left_as_found = any(daemon.name == "slurmd" and daemon.started is None for daemon in daemons)
+    return left_as_found and "slurmd" not in work.running and not work.verbs("slurmd")
 
 
 def _changed(

@@ -92,6 +92,10 @@ class HostWork(Frozen):
     def steps(self) -> set[Step]:
         return {self.files_step, *(move.step for move in self.moves if move.step)}
 
+    @property
+    def created(self) -> list[str]:
+        return [write.path for write in self.writes if write.before is None]
+
     def moves_in(self, step: Step) -> list[Move]:
         return [move for move in self.moves if (move.step or self.files_step) is step]
 
@@ -108,6 +112,7 @@ class Lag(Frozen):
     reason: str
     touched: bool = False  # it may have parts of a later one
     starts: tuple[DaemonName, ...] = ()  # those that were configured there for the first time
+    strays: tuple[str, ...] = ()  # files that an update which was not committed may have made
 
 
 class Behind(Frozen):
@@ -122,7 +127,8 @@ class HostsAttempt(Frozen):
     # Host lists of nodes.
     new: str = ""
     unwell: str = ""  # their slurmd does not work, so the update cannot be blamed for that
-    drained: str = ""
+    drained: str = ""  # before the update
+    watched: str = ""  # the controller may reject them when they register after the reload
 
 
 class Provisioning(Frozen):
@@ -201,7 +207,7 @@ class Notes(Frozen):
     visiting: dict[Step, str] = Field(default_factory=dict)
     visited: dict[Step, str] = Field(default_factory=dict)
     lost: dict[str, str] = Field(default_factory=dict)  # host list: why it dropped out
-    rejected: str = ""  # host list of the nodes that the controller drained as they registered
+    rejected: str = ""  # why the controller drained new nodes as they registered
     behind_listed: bool = False
 
     abandoned: Error | None = None  # why it was undone without Redis's knowledge
@@ -211,6 +217,7 @@ class Notes(Frozen):
     munge_reversed: bool = False
     hosts_reversed: bool = False
     hosts_revived: bool = False
+    nodes_readmitted: bool = False
     accounting_reversal_tried: bool = False
     accounting_reversed: bool = False
     put_up_reversed: bool = False

@@ -56,6 +56,7 @@ class Estate:
             earlier=self.shares_at(lag.revision).get(name, NOTHING),
             restart=frozenset(("slurmd", "slurmctld", *(("munge", "slurmdbd") * lag.touched))),
             first=frozenset(lag.starts),
+            strays=frozenset(lag.strays),
             judges_edits=not lag.touched,
         )
 
@@ -68,7 +69,8 @@ class Estate:
         revision, survey = self.revision, Survey()
         # Where the directory is shared, a host's old copy is now the head node's file.
         shared = revision.distribution == "shared"
-        context = Context(reloaded, {file.path for file in revision.files} if shared else ())
+        kept = {file.path for file in revision.files if shared}
+        context = Context(reloaded, kept | {str(self.head.site.munge.key_file)})
         cases = {name: (self.shares.get(name, NOTHING), debts[name]) for name in debts}
         looks = {case: look_for(*case) for case in set(cases.values())}
         known = {file.content for share, owed in looks for file in share.files + owed.earlier.files}
@@ -183,7 +185,9 @@ def grouped(names: Iterable[str], by: Callable[[str], str]) -> dict[str, str]:
 
 
 def responds(node: NodeState | None) -> bool:
-    return node is not None and node.flags.isdisjoint(("not_responding", "unknown", "invalid_reg"))
+    return node is not None and node.flags.isdisjoint(
+        ("not_responding", "unknown", "invalid_reg", "future")
+    )
 
 
 def _as_found(share: Share, seen: Seen, host: str) -> Iterable[ManagedFile]:

@@ -21,7 +21,11 @@ def of_settings(
         message = "cannot be changed on a live cluster without losing its jobs or its state"
         yield _about(key, after, "unsupported_change", message)
     if (keys := effects.settings & NEED_SLURMD_RESTART) and slurm:
-        up = {name for name, node in slurm.nodes().items() if not states.is_off(node)}
+        up = {
+            name
+            for name, node in slurm.nodes().items()
+            if not (states.is_off(node) or "future" in node.flags)
+        }
         up -= {
             *hostlist.expand(managed),
             *([PLACEHOLDER_NODE, *effects.removed] if managed else []),

@@ -32,6 +32,7 @@ class Debts:
     pause: Names = frozenset()  # stopped while the controller reloads
     first: Names = frozenset()  # configured for the first time, and so started
     retire: Names = frozenset()  # stopped and disabled
+    strays: frozenset[str] = frozenset()  # paths: see `Lag`
     is_head: bool = False
     judges_edits: bool = True
 
@@ -53,8 +54,9 @@ class Judged:
 
 
 def look_for(share: Share, debts: Debts) -> Visit:
+    paths = [file.path for file in (*share.files, *debts.earlier.files)]
     return Visit(
-        files=tuple(dict.fromkeys(file.path for file in (*share.files, *debts.earlier.files))),
+        files=tuple(dict.fromkeys([*paths, *sorted(debts.strays)])),
         entries=tuple(entry.path for entry in share.entries),
         daemons=tuple(dict.fromkeys([*(daemon.name for daemon in share.daemons), *debts.retire])),
     )
@@ -72,6 +74,8 @@ def judge(share: Share, debts: Debts, seen: Seen, context: Context) -> Judged:
     for name in debts.retire:
         daemons[name] = Daemon(name=name, host="", enabled=False, started=False)
     first = set(debts.first)
+    if any(write.before is None and write.path.endswith("/slurm.conf") for write in writes):
+        first.update(daemons)  # as after a reinstallation
     if first - debts.retire:
         first.add("munge")
     moves = [
@@ -109,7 +113,7 @@ def _writes(
         old, is_key = content_of(before), "munge" in file.read_by
         if path in wanted:
             new: str | None = content_after(file, old)
-        elif is_key or path in context.never_deleted:
+        elif path in context.never_deleted:
             continue
         else:
             new = files.released_content(file, old)
@@ -123,6 +127,9 @@ def _writes(
         if old is None or new is None or not files.same_meaning(file, old, new):
             rereads = path in context.reloaded and context.reloaded[path] == old
             restart.update(name for name in file.read_by if not (name == "slurmd" and rereads))
+    for path in sorted(debts.strays.difference(wanted, earlier, context.never_deleted)):
+        if before := seen.files[path]:
+            writes.append(Write(path=path, before=before, after=None))
     return sorted(writes, key=Write.order), edited, restart
 
 
@@ -158,8 +165,11 @@ def _moves(
     name, found = daemon.name, seen.daemons[daemon.name]
     if found.state == "missing":
         return
-    if None not in (daemon.enabled, found.enabled) and daemon.enabled != found.enabled:
-        yield Move(verb="enable" if daemon.enabled else "disable", daemon=name)
+    enabled = daemon.enabled
+    if enabled is None and name in first and found.state != "running":
+        enabled = True  # what we bring up must survive a reboot
+    if None not in (enabled, found.enabled) and enabled != found.enabled:
+        yield Move(verb="enable" if enabled else "disable", daemon=name)
     if debts.is_head and name == "slurmctld":
         return
     if found.state != "running":

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 
 from slurmroll.cluster import nodes as states
+from slurmroll.cluster.hosts import Seen, Visit
 from slurmroll.cluster.interface import NodeState, content_of
 from slurmroll.dialects.directory.hosts import hosts_of
 from slurmroll.errors import Refused
@@ -25,7 +26,7 @@ from slurmroll.revision import DaemonName, Hosts, ManagedFile
 from slurmroll.slurm import hostlist
 from slurmroll.updates.names import HOST_STEPS, Step
 
-_TRIAL_CANDIDATES = 3
+_TRIAL_CANDIDATES = 8
 
 ByDaemon = defaultdict[DaemonName, set[str]]
 
@@ -80,20 +81,25 @@ class HostPlanner:
                 self._runs[daemon.name].add(name)
         self._was_stopped = keeps_controller_stopped(base.revision)
         self._strays = [left.hosts for left in self._head.journal.leftovers() if left.hosts]
+        self._made: defaultdict[str, set[str]] = defaultdict(set)  # by those, on each host
+        for work in (work for stray in self._strays for work in stray.work):
+            for name in hostlist.expand(work.hosts):
+                self._made[name].update(work.created)
         self._concerned = self._plan_slurmds()
         self._plan_servers()
 
     def plan(self) -> HostsPlan:
         estate, roster = self._estate, self._roster
         required = self._required()
-        candidates = self._trial_candidates()
-        self._restart["slurmd"].update(candidates)
+        trial = self._trial_host()
+        self._restart["slurmd"].update(trial)
         # One that is merely not started, or not stopped, holds nothing outdated.
-        wanted = required.union(candidates, *self._first.values(), *self._retire.values())
+        wanted = required.union(trial, *self._first.values(), *self._retire.values())
+        if estate.revision.distribution == "ssh":  # only a look shows what became of their copies
+            wanted.update(name for name, share in estate.shares.items() if share.files)
         debts = {name: self._debts(name) for name in sorted(wanted | {roster.head})}
         reach = self._reach(debts)
         survey = estate.look(debts, self._reloaded(), reach)
-        _keep_one_trial(survey, [name for name in candidates if name not in required])
         lags = {
             name: self._lag(name, unseen.reason)
             for name, unseen in survey.unseen.items()
@@ -102,6 +108,9 @@ class HostPlanner:
         work = survey.work
         own = [(change, [roster.head]) for change in self._written.changes]
         unwell = self._unwell(work)
+        watched = [name for name in self._concerned.watched if responds(self._live.get(name))]
+        live = self._live if watched or any(group.verbs("slurmd") for group in work) else {}
+        drained = (name for name, node in live.items() if "drain" in node.flags)
         return HostsPlan(
             changes=HostChanges(
                 distribution=estate.revision.distribution,
@@ -118,9 +127,8 @@ class HostPlanner:
                 behind=behind.folded(lags),
                 new=hostlist.fold(self._first["slurmd"]),
                 unwell=hostlist.fold(unwell),
-                drained=hostlist.fold(n for n in self._live if "drain" in self._live[n].flags)
-                if work
-                else "",
+                drained=hostlist.fold(drained),
+                watched=hostlist.fold(watched),
             ),
             files=merged([*own, *estate.file_changes(survey)]),
             emptied=self._emptied(work, lags),
@@ -177,7 +185,7 @@ class HostPlanner:
         if controller.is_fresh or "slurmctldhost" in settings:
             self._first["slurmctld"] |= backups
         if controller.for_plan["controller"] is Controller.DOWN:
-            self._first["slurmctld"].add(head)
+            self._first["slurmctld" if controller.is_fresh else "munge"].add(head)
         if earlier := self._base_roster:
             self._retire["slurmctld"] |= set(earlier.controllers[1:]) - backups - {head}
         had_database = self._base_hosts("database") if self._base.number else set()
@@ -222,12 +230,18 @@ class HostPlanner:
             shares.keys() - self._retire["slurmd"].difference(self._roster.controllers)
         )
 
-    def _trial_candidates(self) -> list[str]:
+    def _trial_host(self) -> list[str]:
+        """At most one, which SSH reaches, and if possible without jobs."""
         trial = self._concerned.trial & self._runs["slurmd"]
         if not trial or trial & self._restart["slurmd"]:
             return []
         usable = [name for name in trial if responds(self._live.get(name))]
-        return sorted(usable, key=lambda n: (states.has_jobs(self._live[n]), n))[:_TRIAL_CANDIDATES]
+        usable = [name for name in usable if name not in self._estate.lags]
+        usable.sort(key=lambda name: (states.has_jobs(self._live[name]), name))
+        knocks = dict.fromkeys(usable[:_TRIAL_CANDIDATES], Visit())
+        answers = self._head.cluster.hosts.visit(self._roster, knocks)
+        reached = [name for name in knocks if isinstance(answers[name], Seen)]
+        return (reached or usable)[:1]
 
     def _debts(self, name: str) -> Debts:
         def among(hosts: ByDaemon) -> frozenset[DaemonName]:
@@ -242,6 +256,7 @@ class HostPlanner:
             pause=among(self._pause),
             first=owed.first | among(self._first),
             retire=among(self._retire),
+            strays=owed.strays.union(self._made.get(name, ())),
             is_head=name == self._roster.head,
             judges_edits=owed.judges_edits and not self._strays,
         )
@@ -261,11 +276,12 @@ class HostPlanner:
         return before | self._written.recorded
 
     def _lag(self, name: str, reason: str) -> Lag:
-        lag = self._estate.lags.get(name) or Lag(
-            revision=self._base.number, reason="", touched=bool(self._strays)
-        )
-        starts = tuple(sorted(self._debts(name).first))
-        return lag.model_copy(update={"reason": reason, "starts": starts})
+        lag = self._estate.lags.get(name)
+        since = lag.revision if lag else self._base.number
+        debts = self._debts(name)
+        starts, strays = tuple(sorted(debts.first)), tuple(sorted(debts.strays))
+        touched = not debts.judges_edits
+        return Lag(revision=since, reason=reason, touched=touched, starts=starts, strays=strays)
 
     def _unwell(self, work: Collection[HostWork]) -> Iterator[str]:
         """The nodes that do not work now, and so cannot be broken."""
@@ -320,7 +336,7 @@ class HostPlanner:
         consequences = {
             "host_unreachable": "this update needs it: see slurmroll doctor",
             "host_behind": "it is fenced, and catches up by itself when it is back",
-            "host_not_reached": "its daemons are left as they are",
+            "host_not_reached": "it is left as it is",
         }
         for code, consequence in consequences.items():
             names = (name for name in unseen if kind(name) == code)
@@ -335,14 +351,6 @@ class HostPlanner:
         shares = {self._estate.shares[name] for name in names}
         paths = {file.path for share in shares for file in share.files}
         return self._estate.outside_roots(sorted(paths))
-
-
-def _keep_one_trial(survey: Survey, candidates: list[str]) -> None:
-    """Of the hosts that were looked at only for the trial, the first that answers."""
-    spare = [name for name in candidates if name not in survey.unseen][1:]
-    for _, names in survey.judged:
-        names[:] = [name for name in names if name not in spare]
-    survey.judged[:] = [pair for pair in survey.judged if pair[1]]
 
 
 def _daemon_changes(work: Collection[HostWork]) -> Iterator[DaemonChange]:

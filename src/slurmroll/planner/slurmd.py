@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from slurmroll.planner.effects import NEED_SLURMD_RESTART, RECONFIGURE_RESTARTS, Effects
-from slurmroll.slurm.conf import SlurmConf
+from slurmroll.slurm.conf import NodeSpec, SlurmConf
 
 # slurmd loads these when it starts, and exits if it cannot.
 _PLUGIN_KEYS = frozenset(
@@ -19,6 +19,8 @@ _PLUGIN_KEYS = frozenset(
 )
 # A slurmd that registers with the old value gets its node drained, or is not found.
 _AT_REGISTRATION = ("cpuspeclist", "corespeccount", "memspeclimit", "port")
+# The controller drains a node that has less.
+_AMOUNTS = ("realmemory", "tmpdisk")
 
 
 @dataclass
@@ -28,6 +30,7 @@ class Concerned:
     # The reconfigure starts these afresh, so one of them is restarted before it, as a trial.
     trial: set[str] = field(default_factory=set)
     empty: set[str] = field(default_factory=set)  # their jobs would not survive
+    watched: set[str] = field(default_factory=set)  # their next registration may be rejected
     reasons: list[str] = field(default_factory=list)
 
 
@@ -67,4 +70,14 @@ def concerned(
         if any(old[name].values.get(k) != after.nodes[name].values.get(k) for k in _AT_REGISTRATION)
     }
     add(result.pause, respecified | effects.reshaped, ["a node's definition"])
+    result.watched = {name for name in staying & old.keys() if _grows(old[name], after.nodes[name])}
+    result.watched.update(with_gres if "gres.conf" in names else ())
     return result
+
+
+def _grows(old: NodeSpec, new: NodeSpec) -> bool:
+    amounts = ((old.values.get(key, "0"), new.values.get(key, "0")) for key in _AMOUNTS)
+    return any(
+        int(asked) > int(had) if (had + asked).isdecimal() and had and asked else had != asked
+        for had, asked in amounts
+    )

@@ -3,27 +3,24 @@
 A host that drops out is set aside, to be listed as behind. Any other failure undoes the update.
 """
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 
 from slurmroll.cluster import nodes as states
-from slurmroll.cluster.accounting import uses_slurmdbd
 from slurmroll.cluster.hosts import Unseen
-from slurmroll.errors import Fault, PassingFault
+from slurmroll.errors import PassingFault
 from slurmroll.journal.model import HostsAttempt, HostWork, Lag
 from slurmroll.planner import behind
 from slurmroll.planner.estate import grouped
 from slurmroll.planner.hosts import refuse_if_backup_in_control
 from slurmroll.planner.model import Controller
-from slurmroll.slurm import conf, hostlist
+from slurmroll.slurm import hostlist
 from slurmroll.updates.names import Step
-from slurmroll_tasks import fences
+from slurmroll_tasks import fences, readiness
 from slurmroll_tasks.steps.restart_slurmctld import require_files
 from slurmroll_tasks.update import Update
 from slurmroll_tasks.visits import fault_in, visit_for
 from slurmroll_tasks.work import Action, Done, Nothing, Work
-
-_SHORTEST_POLL, _LONGEST_POLL = 0.01, 0.5
 
 
 def update_hosts(update: Update) -> Work:
@@ -101,10 +98,14 @@ def lags_of_lost(update: Update) -> dict[str, Lag]:
     earlier, work = behind.expanded(hosts_of(update).behind_before), work_by_host(update)
     lags = {}
     for name, reason in lost(update).items():
-        revision = earlier[name].revision if name in earlier else update.plan.base_revision
+        was = earlier.get(name) or Lag(revision=update.plan.base_revision, reason="")
         starts = {move.daemon for move in work[name].moves if move.verb in ("start", "restart")}
         lags[name] = Lag(
-            revision=revision, reason=reason, touched=True, starts=tuple(sorted(starts))
+            revision=was.revision,
+            reason=reason,
+            touched=True,
+            starts=tuple(sorted(starts)),
+            strays=tuple(sorted({*was.strays, *work[name].created})),
         )
     return lags
 
@@ -117,18 +118,10 @@ def list_as_behind(update: Update, lags: Mapping[str, Lag]) -> None:
     update.note(behind_listed=True)
 
 
-def await_true(update: Update, done: Callable[[], object], limit: float) -> bool:
-    clock = update.cluster.clock
-    began = clock.now()
-    while not done():
-        if (waited := clock.now() - began) > limit:
-            return False
-        clock.sleep(min(max(waited / 10, _SHORTEST_POLL), _LONGEST_POLL))
-    return True
-
-
 def _verdict(update: Update, step: Step) -> Work:
     text = summary(update, step) if update.attempt.hosts else ""
+    if text and step is Step.START_DAEMONS and update.notes.rejected:
+        text += f"; {update.notes.rejected}"
     return Done(text) if text else Nothing("no host needs anything here")
 
 
@@ -243,53 +236,11 @@ def _check_daemons(update: Update, step: Step, work: Mapping[str, HostWork]) -> 
     if update.plan.stays_stopped or not work:
         return
     if step is Step.ACCOUNTING:
-        await_slurmdbd(update)
+        readiness.await_slurmdbd(update)
     if nodes := {name for name, group in work.items() if _starts_slurmd(group, step)}:
-        _await_registration(update, nodes - set(hostlist.expand(hosts_of(update).unwell)))
+        readiness.await_registration(update, nodes - set(hostlist.expand(hosts_of(update).unwell)))
     if step is Step.START_DAEMONS:
         started = (name for name, group in work.items() if group.verbs("slurmctld")[-1:])
-        await_standby(
+        readiness.await_standby(
             update, [name for name in started if work[name].verbs("slurmctld") != ["stop"]]
         )
-
-
-def await_slurmdbd(update: Update) -> None:
-    """With a wrong password it stays alive, and never listens."""
-    settings = conf.load(str(update.site.slurm.conf), update.head.read).settings
-    limit = update.site.timing.slurmdbd_start
-    is_used = uses_slurmdbd(settings.get("accountingstoragetype"))
-    if is_used and not await_true(update, update.cluster.accounting.answers, limit):
-        message = f"slurmdbd has not answered for {limit:g} s: does its database let it in?"
-        raise Fault("slurmdbd_silent", message)
-
-
-def await_standby(update: Update, backups: Collection[str]) -> None:
-    def others() -> list[str]:
-        roles = update.cluster.hosts.controllers() if backups else {}
-        return [name for name in backups if roles.get(name) != "standby"]
-
-    if not await_true(update, lambda: not others(), update.site.timing.controller_start):
-        message = f"the backup controller {', '.join(others())} runs, and is not on standby"
-        raise Fault("backup_silent", message)
-
-
-def _await_registration(update: Update, nodes: Collection[str]) -> None:
-    hosts, slurm, limit = hosts_of(update), update.slurm, update.site.timing.controller_start
-
-    def silent() -> list[str]:
-        return [name for name, booted in slurm.boot_times(nodes).items() if booted is None]
-
-    if not await_true(update, lambda: not silent(), limit):
-        raise Fault(
-            "slurmd_silent",
-            f"slurmd runs on {hostlist.fold(silent())}, and has not registered for {limit:g} s: "
-            "check its munge key, its clock, and that it reaches the controller",
-        )
-    live = slurm.nodes() if nodes else {}
-    rejected = {name for name in nodes if "invalid_reg" in live[name].flags}
-    if broken := rejected.difference(hostlist.expand(hosts.new)):
-        update.note(rejected=hostlist.fold(broken))
-        message = f"slurmctld rejects {hostlist.fold(broken)}: {live[min(broken)].reason}"
-        raise Fault("node_rejected", message)
-    if rejected:
-        update.log(f"slurmctld has drained {hostlist.fold(rejected)}: {live[min(rejected)].reason}")

@@ -2,7 +2,7 @@
 
 from slurmroll.errors import Fault
 from slurmroll.planner.model import Reload
-from slurmroll_tasks import controller, fences
+from slurmroll_tasks import controller, fences, readiness
 from slurmroll_tasks.steps.restart_slurmctld import require_files
 from slurmroll_tasks.update import Update
 from slurmroll_tasks.work import Action, Done, Nothing, Work
@@ -40,6 +40,7 @@ def _reconfigure(update: Update) -> None:
     controller.reconfigure(update)
     try:
         controller.verify(update, update.attempt.changed_settings)
+        readiness.watch_registrations(update)
     except Fault:
         update.note(reconfigured=True)
         raise

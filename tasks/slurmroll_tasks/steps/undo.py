@@ -22,7 +22,12 @@ from slurmroll_tasks.steps.generate_configs import install, uninstalled
 from slurmroll_tasks.steps.mount_storage import mount_reversal
 from slurmroll_tasks.steps.munge_key import restart_munged
 from slurmroll_tasks.steps.provision import provision_reversal
-from slurmroll_tasks.steps.undo_hosts import hosts_reversal, hosts_revival, munged_is_lost
+from slurmroll_tasks.steps.undo_hosts import (
+    hosts_reversal,
+    hosts_revival,
+    munged_is_lost,
+    nodes_readmission,
+)
 from slurmroll_tasks.update import Update, fence_prefix
 from slurmroll_tasks.window import window_of
 from slurmroll_tasks.work import Action, Done, Nothing, Work, perform
@@ -55,6 +60,7 @@ def undo(update: Update) -> Work:
         or accounting_reversal(update, insist=False)
         or _reload(update)
         or hosts_revival(update)
+        or nodes_readmission(update)
         or accounting_reversal(update, insist=True)
         or mount_reversal(update)
         or provision_reversal(update)
@@ -221,8 +227,7 @@ def _restore_files(update: Update, writes: Sequence[Write]) -> list[Action]:
 def _rescue(update: Update, write: Write, content: str) -> Action:
     def run() -> None:
         copy = update.journal.rescue(update.id, write.path, content)
-        remark = f"an edit made to {write.path} meanwhile is saved as {copy}"
-        update.note(remarks=tuple(dict.fromkeys([*update.notes.remarks, remark])))
+        update.remark(f"an edit made to {write.path} meanwhile is saved as {copy}")
 
     return Action(f"save the edit made to {write.path} meanwhile", run)
 

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from slurmroll.cluster.hosts import Act, Control, Seen, Unseen, Visit
-from slurmroll.cluster.interface import NodeCommand, content_of
+from slurmroll.cluster.interface import content_of
 from slurmroll.errors import Fault, Refused
 from slurmroll.journal.model import HostWork, Move
 from slurmroll.planner import behind
 from slurmroll.revision import DaemonName
 from slurmroll.slurm import hostlist
 from slurmroll.updates.names import Step
+from slurmroll_tasks import readiness
 from slurmroll_tasks.steps import hosts as forward
 from slurmroll_tasks.update import Update
 from slurmroll_tasks.visits import access_act, fault_in, file_act, visit_of
@@ -41,6 +42,15 @@ def hosts_revival(update: Update) -> list[Action]:
     return [Action("start the hosts' daemons as they were", lambda: _revive(update))]
 
 
+def nodes_readmission(update: Update) -> list[Action]:
+    """Last of all, when the controller and the nodes run the previous files."""
+    hosts, notes = update.attempt.hosts, update.notes
+    concerned = hosts and (notes.visiting or (hosts.watched and notes.reload_begun))
+    if not concerned or notes.nodes_readmitted or not update.slurm.ping():
+        return []
+    return [Action("see the nodes back in service", lambda: _readmit(update))]
+
+
 def _touched(update: Update) -> Touched:
     work, touched = forward.work_by_host(update), Touched()
     for step, names in update.notes.visiting.items():
@@ -66,14 +76,14 @@ def _reverse(update: Update) -> None:
     if Step.ACCOUNTING in update.notes.visiting:
         with suppress(Fault, Refused):  # no fault of slurmdbd may keep the controller down
             if any("slurmdbd" in work.running for work, _ in touched.values()):
-                forward.await_slurmdbd(update)
+                readiness.await_slurmdbd(update)
     update.note(hosts_reversed=True)
 
 
 def _acts_back(
     update: Update, name: str, work: HostWork, moves: list[Move], seen: Seen
 ) -> Iterator[Act]:
-    moved = {move.daemon for move in moves if move.verb not in ("enable", "disable")}
+    moved = _moved(moves)
     for daemon in reversed((*_BEFORE_RELOAD, *_AFTER_RELOAD)):
         if daemon in moved and daemon not in work.running:
             yield Control("stop", daemon)
@@ -82,8 +92,7 @@ def _acts_back(
         if found != content_of(write.before):
             if found is not None and found != content_of(write.after):
                 copy = update.journal.rescue(update.id, f"{name}/{write.path}", found)
-                remark = f"an edit made to {write.path} on {name} meanwhile is saved as {copy}"
-                update.note(remarks=tuple(dict.fromkeys([*update.notes.remarks, remark])))
+                update.remark(f"an edit made to {write.path} on {name} is saved as {copy}")
             yield file_act(write.path, write.before)
     yield from (access_act(entry.path, entry.before) for entry in work.entries if entry.before)
     for move in moves:
@@ -95,8 +104,7 @@ def _acts_back(
 def _revive(update: Update) -> None:
     hosts, gone, visits = forward.hosts_of(update), forward.lost(update), {}
     for name, (work, moves) in _touched(update).items():
-        moved = {move.daemon for move in moves if move.verb not in ("enable", "disable")}
-        if daemons := [d for d in _AFTER_RELOAD if d in moved and d in work.running]:
+        if daemons := _to_revive(work, moves):
             visits[name] = visit_of(Control("restart", daemon) for daemon in daemons)
     _run(update, {name: visit for name, visit in visits.items() if name not in gone}, {})
     lags = behind.expanded(hosts.behind_before) | forward.lags_of_lost(update)
@@ -106,7 +114,6 @@ def _revive(update: Update) -> None:
     if update.notes.undo_blocked:
         lags = behind.expanded(hosts.behind) | lags
     forward.list_as_behind(update, lags)
-    _readmit(update)
     update.note(hosts_revived=True)
 
 
@@ -131,14 +138,19 @@ def _run(update: Update, visits: Mapping[str, Visit], dropped: dict[str, str]) -
 
 
 def _readmit(update: Update) -> None:
-    """Slurm keeps the drain that it gave a node for a bad registration."""
-    drained_before = hostlist.expand(forward.hosts_of(update).drained)
-    nodes = set(hostlist.expand(update.notes.rejected)).difference(drained_before)
+    hosts, touched = forward.hosts_of(update), _touched(update)
+    revived = {name for name, case in touched.items() if "slurmd" in _to_revive(*case)}
+    revived.difference_update(hostlist.expand(hosts.unwell), forward.lost(update))
+    if silent := readiness.unregistered(update, revived):
+        update.remark(f"slurmd runs on {hostlist.fold(silent)}, and has not registered")
+    concerned = revived.union(hostlist.expand(hosts.watched))
+    readiness.readmit(update, concerned.difference(hostlist.expand(hosts.drained)))
+    update.note(nodes_readmitted=True)
 
-    def are_valid() -> bool:
-        live = update.slurm.nodes()
-        return not any("invalid_reg" in live[name].flags for name in nodes)
 
-    limit = update.site.timing.controller_start
-    if nodes and not update.notes.undo_blocked and forward.await_true(update, are_valid, limit):
-        update.slurm.update_nodes(nodes, NodeCommand.UNDRAIN)
+def _moved(moves: list[Move]) -> set[DaemonName]:
+    return {move.daemon for move in moves if move.verb not in ("enable", "disable")}
+
+
+def _to_revive(work: HostWork, moves: list[Move]) -> list[DaemonName]:
+    return [name for name in _AFTER_RELOAD if name in _moved(moves) and name in work.running]

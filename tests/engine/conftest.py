@@ -1,5 +1,8 @@
 import pytest
 
+from slurmroll.journal import journal as journal_module
+from slurmroll.store.records import Records
+from tests.engine.crashing import Acts
 from tests.engine.plain import PlainEngine, etc
 
 
@@ -10,3 +13,14 @@ def make_plain(tmp_path_factory, redis_url):
         return PlainEngine(directory, redis_url, start, distribution, **options)
 
     return make
+
+
+@pytest.fixture
+def acts(monkeypatch):
+    acts = Acts()
+    for name in ("write_atomically", "remove_durably"):
+        monkeypatch.setattr(journal_module, name, acts.around(getattr(journal_module, name)))
+    monkeypatch.setattr(Records, "_save", acts.around(Records._save))
+    # Thousands of updates, none of which meets a real power cut.
+    monkeypatch.setattr("os.fsync", lambda descriptor: None)
+    return acts

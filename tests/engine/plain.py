@@ -10,6 +10,7 @@ from slurmroll.documents.directory import read_directory
 from slurmroll.head_node import HeadNode
 from slurmroll.planner import behind
 from slurmroll.planner.drift import drift_of
+from slurmroll.revision import Inventory
 from slurmroll.simulator import SimulatedCluster, site_in
 from slurmroll.slurm import conf, hostlist
 from slurmroll.store.connection import connect
@@ -53,13 +54,14 @@ def with_accounting(host="db", **options):
 class PlainEngine(Engine):
     """Set up by hand from `start`, or with nothing but its packages if that is None."""
 
-    def __init__(self, directory, url, start, distribution="ssh", version="22.05"):
+    def __init__(self, directory, url, start, distribution="ssh", version="22.05", **site):
         self.name, self.directory = "lab", Path(directory)
         self.site = site_in(
             directory,
             distribution=distribution,
             services={"clustermgtd": None},
             simulator={"slurm_version": version},
+            **site,
         )
         self.conf, self.key_file = str(self.site.slurm.conf), str(self.site.munge.key_file)
         self.sim = SimulatedCluster(self.site)
@@ -75,6 +77,8 @@ class PlainEngine(Engine):
 
     def _set_up(self, files):
         for name, text in files.items():
+            if name == "munge.key":
+                continue
             LocalFiles().write(
                 f"{self.site.slurm.etc_dir}/{name}", FileState(text, None, None, 0o644)
             )
@@ -89,6 +93,8 @@ class PlainEngine(Engine):
         self._catching_up = CatchingUp(self.runner)
 
     def document(self, files):
+        if isinstance(files, Inventory):
+            return files
         with tempfile.TemporaryDirectory(dir=self.directory) as folder:
             for name, text in files.items():
                 Path(folder, name).write_text(text)

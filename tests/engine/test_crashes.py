@@ -10,13 +10,10 @@ from dataclasses import dataclass, field
 import pytest
 
 from slurmroll import dialects
-from slurmroll.journal import journal as journal_module
 from slurmroll.planner.files import says
-from slurmroll.store.records import Records
-from slurmroll.updates.status import Error
 from slurmroll_tasks.steps import STEPS
 from slurmroll_tasks.update import Update
-from slurmroll_workflows.recovery import settle_open_updates
+from tests.engine.crashing import WORSE, at_each_moment, lose_redis, restart_the_worker
 from tests.support.changes import (
     DRAINING,
     SHRUNK,
@@ -78,40 +75,10 @@ SCENARIOS = {
 QUICK = ["setting", "shrink", "everything", "terminate", "undone"]
 
 
-class Acts:
-    """Counts the moments before and after each act, and crashes at one of them."""
-
-    def __init__(self):
-        self.count, self.crash_at, self.on_crash, self.crashed = 0, None, None, None
-
-    def __call__(self, when, name):
-        if self.crash_at is not None and self.crashed is None:
-            self.count += 1
-            if self.count == self.crash_at:
-                self.crashed = f"{when} {name}"
-                raise Crash
-
-    def around(self, function):
-        def wrapped(*args, **kwargs):
-            self("before", function.__name__)
-            result = function(*args, **kwargs)
-            self("after", function.__name__)
-            return result
-
-        return wrapped
-
-
-@pytest.fixture
-def acts(monkeypatch):
-    acts = Acts()
-    for name in ("write_atomically", "remove_durably"):
-        monkeypatch.setattr(journal_module, name, acts.around(getattr(journal_module, name)))
-    monkeypatch.setattr(Records, "_save", acts.around(Records._save))
-    # Secrets Manager is tested elsewhere, and would take most of the time here.
+@pytest.fixture(autouse=True)
+def secrets_manager(monkeypatch):
+    """It is tested elsewhere, and would take most of the time here."""
     monkeypatch.setattr("slurmroll.aws.secret", lambda site, arn: PASSWORD)
-    # Thousands of updates, none of which meets a real power cut.
-    monkeypatch.setattr("os.fsync", lambda descriptor: None)
-    return acts
 
 
 @contextmanager
@@ -129,29 +96,12 @@ def fresh_engine(tmp_path, redis_url, scenario):
     shutil.rmtree(tmp_path / "head")
 
 
-def restart_the_worker(engine):
-    pass
-
-
-def reboot_the_head_node(engine):
-    engine.sim.reboot_head_node()
-
-
-def recover_without_redis(engine):
-    settle_open_updates(engine.head, Error(code="worker_down", message="it stayed down"))
-
-
-def lose_redis(engine):
-    engine.redis.flushall()
-
-
 def is_rendered(engine, config):
     wanted = dialects.render(inputs_of(config), engine.site).files
     return all(says(file, engine.head.read(file.path)) for file in wanted)
 
 
 def crash_once(engine, acts, scenario, moment, afterwards):
-    """Returns False if the update has fewer moments than that."""
     sim, old_files = engine.sim, engine.files()
     job = None if scenario.secrets else sim.submit_job("q", nodes="q-st-cr-1", duration=200)
     mounts = sim.mounts.persisted()
@@ -191,20 +141,14 @@ def crash_once(engine, acts, scenario, moment, afterwards):
             assert status.state == "failed" and status.outcome in ("restored", "unchanged")
     if afterwards is restart_the_worker:
         assert is_new == (scenario.fails is None)
-    return acts.crashed is not None
 
 
 def crash_everywhere(tmp_path, redis_url, acts, scenario, afterwards, stride=1):
-    moment = 1
-    while True:
+    def once(moment):
         with fresh_engine(tmp_path, redis_url, scenario) as engine:
-            try:
-                if not crash_once(engine, acts, scenario, moment, afterwards):
-                    return moment
-            except Exception as error:
-                error.add_note(f"after a crash at moment {moment}, {acts.crashed}")
-                raise
-        moment += stride
+            crash_once(engine, acts, scenario, moment, afterwards)
+
+    return at_each_moment(acts, once, stride)
 
 
 @pytest.mark.parametrize("name", SCENARIOS)
@@ -214,9 +158,6 @@ def test_an_update_survives_a_crash_at_any_moment(tmp_path, redis_url, acts, nam
         crash_everywhere(tmp_path, redis_url, acts, SCENARIOS[name], restart_the_worker, stride)
         > 50
     )
-
-
-WORSE = [reboot_the_head_node, recover_without_redis, lose_redis]
 
 
 @pytest.mark.parametrize("afterwards", WORSE)

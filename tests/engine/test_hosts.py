@@ -2,6 +2,7 @@
 
 import pytest
 
+from slurmroll.cluster.hosts import Control, Visit
 from slurmroll.cluster.interface import FileState
 from slurmroll.planner.drift import drift_of
 from tests.engine.plain import (
@@ -51,6 +52,16 @@ def test_a_first_submission_brings_the_cluster_up(make_plain, distribution):
     )
 
 
+def test_what_was_brought_up_survives_a_reboot(make_plain):
+    engine = make_plain("ssh", None)
+    applied(engine, etc(backup=True))
+
+    engine.hosts.take_down("n1,spare")
+    engine.hosts.bring_up("n1,spare")
+
+    engine.assert_consistent()
+
+
 def test_a_munge_key_is_made_once(make_plain):
     engine = make_plain("ssh", None)
     applied(engine, etc())
@@ -67,7 +78,8 @@ def test_an_unchanged_rerun_touches_nothing(adopted, distribution):
     engine = adopted(distribution)
 
     assert ended(engine.apply(etc())) == ("succeeded", "unchanged")
-    assert not engine.calls() and not engine.hosts.round_trips
+    assert not engine.calls()
+    assert engine.hosts.round_trips.total() == (3 if distribution == "ssh" else 0)  # one look each
 
 
 @each_distribution
@@ -192,6 +204,23 @@ def test_a_host_that_is_down_is_fenced_and_catches_up(adopted):
     engine.assert_consistent()
 
 
+def test_a_fence_stays_until_slurmd_runs(adopted):
+    engine = adopted()
+    roster = engine.head.journal.current().revision.hosts
+    engine.hosts.visit(roster, {"n2": Visit([Control("disable", "slurmd")])})
+    engine.hosts.take_down("n2")
+    applied(engine, with_key(etc()))
+
+    engine.hosts.bring_up("n2")
+    engine.run_for(600)
+
+    assert drift_of(engine.head).differences == ("n2 is behind: slurmd is not running",)
+    assert engine.fenced() == ["n2"] and engine.starts("munge", "n2") == [3]
+    engine.hosts.visit(roster, {"n2": Visit([Control("start", "slurmd")])})
+    engine.run_for(120)
+    engine.assert_consistent()
+
+
 def test_a_host_that_drops_out_in_mid_update_catches_up(adopted):
     engine = adopted()
     engine.sim.set_hook(lambda when, name: name == "hosts.act" and engine.hosts.cut_off("n2"))
@@ -202,6 +231,22 @@ def test_a_host_that_drops_out_in_mid_update_catches_up(adopted):
     engine.sim.set_hook(None)
     engine.hosts.reconnect("n2")
     engine.run_for(120)
+    engine.assert_consistent()
+
+
+def test_a_host_that_misses_the_undo_is_taken_back_later(adopted):
+    engine = adopted()
+    engine.sim.faults.fail("slurm.reconfigure", passing=False)
+    engine.sim.set_hook(
+        lambda when, name: name == "slurm.reconfigure" and engine.hosts.cut_off("n2")
+    )
+
+    assert ended(engine.apply(etc(files={"cgroup.conf": "ConstrainCores=yes\n"}))) == RESTORED
+
+    assert engine.behind() == engine.fenced() == ["n2"]
+    engine.hosts.reconnect("n2")
+    engine.run_for(120)
+    assert engine.hosts.file("n2", engine.site.slurm.etc_dir / "cgroup.conf") is None
     engine.assert_consistent()
 
 
@@ -229,7 +274,7 @@ def test_an_edit_on_another_host_is_overwritten_only_with_consent(adopted):
     engine.hosts.edit("n2", engine.conf, FileState("# mine\n", "slurm", "slurm", 0o664))
 
     assert [change.hosts for change in drift_of(engine.head).files] == ["n2"]
-    assert engine.apply(etc(KillWait=45)).error.code == "hand_edit"
+    assert engine.apply(etc()).error.code == "hand_edit"
     applied(engine, etc(KillWait=45), overwrite_edits=True)
 
     found = engine.hosts.file("n2", engine.conf)

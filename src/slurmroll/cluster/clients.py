@@ -25,6 +25,7 @@ _CONTACT_KEYS = {
     *("clustername", "slurmuser", "plugindir", "selecttype", "hashplugin"),
     *("slurmctldport", "communicationparameters"),
     *("authtype", "authinfo", "tlstype", "tlsparameters"),
+    "rebootprogram",  # scontrol refuses a reboot unless its own configuration has one
 }
 _ACCOUNTING_KEYS = {
     f"accountingstorage{part}"

@@ -47,7 +47,8 @@ class RealSlurm:
 
     def nodes(self) -> Mapping[str, NodeState]:
         # Not sinfo, which leaves out nodes that are in no partition.
-        return reports.nodes(self._show("node"))
+        # 22.05 also takes a node whose name does not resolve for a future one.
+        return reports.nodes(self._show("node", "--future"))
 
     def boot_times(self, nodes: Collection[str]) -> Mapping[str, float | None]:
         if not nodes:

@@ -1,6 +1,8 @@
 """Our readers of host lists and slurm.conf agree with Slurm's, on seeded random input."""
 
 import random
+import re
+from contextlib import suppress
 
 import pytest
 
@@ -142,3 +144,64 @@ def test_a_line_is_well_formed_just_when_slurm_thinks_so(lab, tmp_path, line):
     verdict = lab.run("sh", "-c", f"SLURM_CONF={path} scontrol show hostnames yes || echo no")
 
     assert verdict == ("yes\n" if we_accept else "no\n")
+
+
+def slurm_says(lab, tmp_path, script, texts):
+    """What the script prints for each text, which is in the file $1."""
+    for number, text in enumerate(texts):
+        (tmp_path / f"{number:04}.in").write_bytes(text.encode())
+    loop = f'for file in "$0"/*.in; do set -- "$file"; ({script}) >"$1.out" 2>&1; done; true'
+    lab.run("sh", "-c", loop, tmp_path, timeout=200)
+    return [path.read_bytes().decode() for path in sorted(tmp_path.glob("*.out"))]
+
+
+def noise(rng, pieces, longest):
+    return "".join(rng.choices(pieces, k=rng.randint(1, longest)))
+
+
+@pytest.mark.long
+def test_a_damaged_host_list_is_refused_or_read_as_slurm_reads_it(lab, tmp_path):
+    rng, texts = random.Random(1), []
+    for _ in range(600):
+        text = ",".join(random_item(rng) for _ in range(rng.randint(1, 2)))
+        at = rng.randrange(len(text) + 1)
+        texts.append(text[:at] + noise(rng, "[],- 0a.", 2) + text[at + rng.randint(0, 1) :])
+
+    answers = slurm_says(lab, tmp_path, 'scontrol show hostnames -- "$(cat "$1")"', texts)
+
+    differences, compared = [], 0
+    for text, answer in zip(texts, answers, strict=True):
+        with suppress(hostlist.HostlistError):
+            ours = hostlist.expand(text)
+            # What Slurm refuses, the rehearsal refuses too.
+            if "Invalid hostlist" not in answer:
+                compared += 1
+                if sorted(ours) != sorted(answer.split()) or len(ours) != hostlist.count(text):
+                    differences.append((text, ours[:4], answer[:80]))
+    assert not differences
+    assert compared > 200
+
+
+@pytest.mark.long
+def test_a_random_value_is_refused_or_read_just_as_slurm_does(lab, tmp_path):
+    pieces = ["x", "y", " ", "\t", '"', '"', "'", "#", "\\", "\\\n", "=", ",", "\r", "é", "\u00a0"]
+    rng, top = random.Random(1), "ClusterName=lab\nSlurmctldHost=head\nKillWait="
+    texts = [f"{top}{noise(rng, pieces, 6)}\n" for _ in range(600)]
+
+    # Slurm quotes a value that is no number.
+    answers = slurm_says(lab, tmp_path, 'SLURM_CONF="$1" scontrol show hostnames n', texts)
+
+    differences, compared = [], 0
+    for text, answer in zip(texts, answers, strict=True):
+        quoted = re.search(r'KillWait value "(.*?)" is not a valid number', answer)
+        try:
+            ours = conf.load("slurm.conf", lambda _, text=text: text).settings["killwait"]
+        except Refused:
+            if "error" not in answer:
+                differences.append((text[len(top) :], None, answer))
+            continue
+        compared += 1
+        if ours.strip() and not (quoted and quoted[1] == ours):
+            differences.append((text[len(top) :], ours, answer[:200]))
+    assert not differences
+    assert compared > 200

@@ -6,6 +6,8 @@ import textwrap
 import pytest
 
 from slurmroll import dialects
+from slurmroll.ansible.alike import alike_hosts
+from slurmroll.ansible.running import Ansible
 from slurmroll.configs import read_files
 from slurmroll.errors import Refused
 from slurmroll.sealing import without_secrets
@@ -175,3 +177,30 @@ def test_facts_are_gathered_only_for_a_group_that_has_none(tmp_path):
     assert json.loads(gathered["facts"].text)["n1"]["ansible_memtotal_mb"] not in (None, 8000)
     assert "n1" in slurm_conf(dialects.inputs_from(**gathered)).nodes
     assert json.loads(carried["facts"].text)["n1"]["ansible_memtotal_mb"] == 8000
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    "batch",
+    ["inventory_hostname in groups['compute']", "inventory_hostname in groups['compute'][:9]"],
+)
+def test_hosts_that_share_an_evaluation_get_what_their_own_would_give(tmp_path, monkeypatch, batch):
+    hosts = "[lab_batch]\nn[5:20]\na1 ansible_host=192.0.2.1\na2 ansible_host=192.0.2.2\n"
+    hosts += "a3 ansible_host='{{ inventory_hostname }}-ib'\n[odd]\nn[10:13]\n[other]\no[1:3]\n"
+    files = {
+        "more": hosts,
+        "group_vars/all/openhpc.yml": NODEGROUPS
+        + VARIABLES.replace("inventory_hostname in groups['compute']", batch),
+        "group_vars/odd.yml": "openhpc_slurm_service_started: \"{{ inventory_hostname < 'n12' }}\"",
+        "group_vars/other.yml": "openhpc_enable: {}",
+        "host_vars/n7.yml": "openhpc_slurm_service_enabled: false",
+    }
+    path = inventory(tmp_path, files=files)
+    one_by_one = read(path)
+    monkeypatch.setattr("slurmroll.ansible.inventory._FEW_HOSTS", 0)
+
+    assert read(path) == one_by_one
+    shared = alike_hosts(
+        Ansible(path, write(tmp_path / ".own", {"defaults.json": '{"all": {}}'})).export()
+    )
+    assert ({"n2", "n20", "a2"} <= shared.keys()) == batch.endswith("['compute']")

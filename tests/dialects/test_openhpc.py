@@ -205,3 +205,12 @@ def test_a_whole_line_may_be_added_through_the_overrides():
     nodes = conf.load("slurm.conf", rendered.get).nodes
 
     assert hostlist.fold(name for name, spec in nodes.items() if spec.cpus == 8) == "extra[1-2]"
+
+
+@pytest.mark.parametrize(
+    ("files", "values"), [({}, {}), ({"/etc/debian_version": "12"}, {"state": "FUTURE"})]
+)
+def test_on_debian_slurm_is_spared_looking_up_the_placeholder_node(files, values):
+    inputs = dialects.resolve(evaluated(), SITE, None, files.get)
+
+    assert slurm_conf(inputs).nodes["nonesuch"].values == values

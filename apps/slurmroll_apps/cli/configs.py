@@ -2,12 +2,7 @@
 
 from slurmroll import dialects
 from slurmroll.configs import read_files
-from slurmroll.documents import read_document
-from slurmroll.revision import Document, Inputs
-
-
-def read_config(path: str) -> Document:
-    return read_document(path)
+from slurmroll.revision import Inputs
 
 
 def as_text(inputs: Inputs) -> str:

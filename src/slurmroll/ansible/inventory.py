@@ -1,4 +1,4 @@
-"""Evaluating the OpenHPC role's variables for every host, in one run of Ansible."""
+"""Evaluating the OpenHPC role's variables for every host."""
 
 import json
 from collections import defaultdict
@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from slurmroll.ansible.alike import ADDRESS, ROLES, Likeness, alike_hosts
 from slurmroll.ansible.checks import check_files
 from slurmroll.ansible.gathering import gather
 from slurmroll.ansible.running import Ansible
@@ -26,14 +27,7 @@ _TEMPLATES = {
     "openhpc_cgroup_template": "cgroup.conf",
     "openhpc_mpi_template": "mpi.conf",
 }
-_PER_HOST = (
-    "openhpc_enable",
-    "openhpc_slurm_service_enabled",
-    "openhpc_slurm_service_started",
-    "ansible_host",
-    "ansible_port",
-    "ansible_user",
-)
+_FEW_HOSTS = 100  # up to here, looking for alike ones takes longer than it saves
 _CONTROL_HOST = "{{ openhpc_slurm_control_host | default(none) }}"
 _OTHER_DEFAULTS = {
     "openhpc_slurm_service_enabled": True,
@@ -49,7 +43,9 @@ _QUERY = """
     {{ ['variable', name, hostvars[host][name]] | to_json ~ slurmroll_newline }}
   {%- endfor -%}
 {%- endmacro -%}
-{%- for host in groups['all'] -%}
+{%- set all = groups['all'] if slurmroll_alike is mapping or groups['all'] | length <= slurmroll_few
+  else [] -%}
+{%- for host in all if slurmroll_alike is none or host not in slurmroll_alike -%}
   {%- set own = hostvars[host] -%}
   {%- set enable = own['openhpc_enable'] if 'openhpc_enable' in own else {} -%}
   {{ ['host', host, {'openhpc_enable': enable}] | to_json ~ slurmroll_newline }}
@@ -119,15 +115,15 @@ def _evaluate(ansible: Ansible, sources: Sources) -> tuple[dict[str, Any], set[s
     vaults = [str(ansible.write(f"vault{n}", text)) for n, text in enumerate(sources.vaults())]
     arguments = {
         "slurmroll_newline": "\n",
-        "slurmroll_per_host": _PER_HOST,
+        "slurmroll_per_host": (*ROLES, *ADDRESS),
+        "slurmroll_few": _FEW_HOSTS,
         "slurmroll_names": [*(n for n in names if n not in for_database), *_TEMPLATES],
         "slurmroll_database_names": for_database,
         "slurmroll_vaults": vaults,
     }
-    found: defaultdict[str, dict[str, Any]] = defaultdict(dict)
-    for line in ansible.evaluate("localhost", _QUERY, arguments).splitlines():
-        kind, key, value = json.loads(line)
-        found[kind][key] = found[kind].get(key, {}) | value if kind == "host" else value
+    found = _query(ansible, arguments, None)
+    if len(found["group"]["all"]) > _FEW_HOSTS:
+        found = _query(ansible, arguments, alike_hosts(ansible.export()))
     members = _members(name, found["host"])
     if not (control := next((alike["names"][0] for alike in members if alike["control"]), None)):
         message = (
@@ -154,6 +150,28 @@ def _evaluate(ansible: Ansible, sources: Sources) -> tuple[dict[str, Any], set[s
         "commit": checkout.commit() if checkout else None,
     }
     return evaluated, set(found["host"])
+
+
+def _query(
+    ansible: Ansible, arguments: dict[str, Any], alike: dict[str, Likeness] | None
+) -> dict[str, dict[str, Any]]:
+    """Without `alike`, no host of a large inventory is evaluated."""
+    skipped = None if alike is None else dict.fromkeys(alike)
+    printed = ansible.evaluate("localhost", _QUERY, arguments | {"slurmroll_alike": skipped})
+    found: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+    for line in printed.splitlines():
+        kind, key, value = json.loads(line)
+        found[kind][key] = found[kind].get(key, {}) | value if kind == "host" else value
+    if alike:
+        hosts, everyone = found["host"], found["group"]["all"]
+        for host, like in alike.items():
+            if (model := hosts.get(like.model)) is not None:
+                hosts[host] = model | {k: v for k, v in like.address.items() if k in model}
+        if not all(host in hosts for host in everyone):
+            message = "changed while it was being read; try again"
+            raise refusal(str(ansible.inventory), None, "ansible_failed", message)
+        found["host"] = {host: hosts[host] for host in everyone}
+    return found
 
 
 def _members(inventory: str, hosts: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:

@@ -62,6 +62,14 @@ class Ansible:
             raise self._failure(done)
         return answers
 
+    def export(self) -> dict[str, Any]:
+        """Groups and hosts with their own variables, unevaluated. Empty if Ansible will not say."""
+        arguments = ("--list", "--export", "--playbook-dir", ".")
+        try:
+            return dict(json.loads(self._run(*arguments, name="ansible-inventory").stdout))
+        except ValueError:
+            return {}
+
     def write(self, name: str, text: str) -> Path:
         (self.scratch / name).write_text(text)
         return self.scratch / name
@@ -70,10 +78,10 @@ class Ansible:
         """As the first of the inventories, they yield to whatever the site sets."""
         self.write("defaults.json", json.dumps({"all": {"vars": variables}}))
 
-    def _run(self, *arguments: str) -> subprocess.CompletedProcess[str]:
+    def _run(self, *arguments: str, name: str = "ansible") -> subprocess.CompletedProcess[str]:
         places = os.pathsep.join([*os.get_exec_path(), str(Path(sys.executable).parent)])
-        if (program := shutil.which("ansible", path=places)) is None:
-            message = "is read as an Ansible inventory, and `ansible` is not on PATH"
+        if (program := shutil.which(name, path=places)) is None:
+            message = f"is read as an Ansible inventory, and `{name}` is not on PATH"
             raise refusal(str(self.inventory), None, "no_ansible", message)
         sources = ("-i", self.scratch / "defaults.json", "-i", self.inventory.absolute())
         try:

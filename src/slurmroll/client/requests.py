@@ -3,10 +3,8 @@
 from typing import Any
 
 from slurmroll.client.access import local_caller
-from slurmroll.configs import EarlierFacts, File, read_files
+from slurmroll.configs import EarlierFacts, read_files
 from slurmroll.updates.request import Request, checked
-
-__all__ = ["File", "build_request"]
 
 
 def build_request(earlier_facts: EarlierFacts | None = None, /, **fields: Any) -> Request:

@@ -104,7 +104,7 @@ def resolve(
         from slurmroll.dialects import directory
 
         return directory.resolve(inputs, site, earlier, read)
-    return inputs
+    return inputs.model_copy(update={"on_debian": read("/etc/debian_version") is not None})
 
 
 def render(inputs: Inputs, site: Site) -> Revision:

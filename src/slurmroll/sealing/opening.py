@@ -68,8 +68,3 @@ class Secrets:
         lines = (line.strip(' \r"') for line in value.split("\n"))
         self._values.update(line for line in lines if len(line) >= _SHORTEST_TELLING)
         return value
-
-
-def is_secret(file: ManagedFile) -> bool:
-    """Whether the whole of an unopened file is one, so that no diff of it may be shown."""
-    return TOKEN.fullmatch(file.content) is not None

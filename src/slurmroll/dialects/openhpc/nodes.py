@@ -13,7 +13,9 @@ Placed = dict[str, KeyPath | None]  # each line, once, with the entry behind it
 
 
 class Layout:
-    def __init__(self, source: Source, facts: Facts) -> None:
+    def __init__(self, source: Source, facts: Facts, *, on_debian: bool) -> None:
+        # Slurm gives it that state anyway, once it has failed to look the name up.
+        self._placeholder = f"NodeName={PLACEHOLDER_NODE}" + " State=FUTURE" * on_debian
         self._source, self._facts = source, facts
         self._described: dict[str, dict[str, str]] = {}
         self._gres_names: set[str] = set()
@@ -38,7 +40,7 @@ class Layout:
                 self.slurm |= {line({"NodeName": names}, values): at for names in host_lists(hosts)}
                 nodes += host_lists(self._source.members(group)) + self._extra_nodes(at, group)
             self._partition(path, partition, nodes)
-        self.slurm[f"NodeName={PLACEHOLDER_NODE}"] = None
+        self.slurm[self._placeholder] = None
 
     def _from_nodegroups(self) -> None:
         for path, group in self._source.groups():
@@ -51,7 +53,7 @@ class Layout:
                 named = {"NodeName": ",".join(host_lists(hosts)), "Features": features}
                 self.slurm[line(named, values)] = path
             self.slurm[f"NodeSet={node_set} Feature={node_set}"] = path
-        self.slurm[f"NodeName={PLACEHOLDER_NODE}"] = None
+        self.slurm[self._placeholder] = None
         for path, partition in self._source.partitions():
             names = (partition.name,) if partition.nodegroups is None else partition.nodegroups
             self._partition(path, partition, list(map(_node_set, names)))

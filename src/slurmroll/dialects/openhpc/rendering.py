@@ -44,7 +44,7 @@ def _render(inputs: Inputs, site: Site | None, *, needs_facts: bool) -> Revision
     checks.check(source)
     for path, group in lacking_facts(source, facts) if needs_facts else ():
         source.note(path, "facts_missing", f"{lack(source, group)}; pass them with --facts")
-    etc_dir, layout = _etc_dir(source, site), Layout(source, facts)
+    etc_dir, layout = _etc_dir(source, site), Layout(source, facts, on_debian=inputs.on_debian)
     _stop_at_errors(source)
     contents = _contents(source, layout)
     texts = {name: "\n".join([_HEADER, *lines, ""]) for name, lines in contents.items()}

@@ -1,0 +1,85 @@
+"""Inline secrets reach their files, and nowhere else."""
+
+import base64
+
+import pytest
+
+from slurmroll.errors import Refused
+from slurmroll.planner.drift import drift_of
+from slurmroll.sealing import marked
+from slurmroll.sealing.keys import public_key, sealed
+from slurmroll.sealing.opening import Secrets
+from slurmroll.updates.request import Request, checked
+from tests.dialects.directories import SLURM_CONF, SLURMDBD_CONF, write
+from tests.engine.plain import PlainEngine, etc, with_key
+from tests.support.invariants import everything_in
+
+
+def found_in(text, *secrets):
+    """In clear, or in the base64 of a token or a munge key."""
+
+    def forms(secret):
+        once = base64.urlsafe_b64encode(secret.encode())
+        return secret, once.decode()[:-4], base64.urlsafe_b64encode(once).decode()[:-4]
+
+    return [secret for secret in secrets if any(form in text for form in forms(secret))]
+
+
+def test_only_the_workers_key_opens_a_box_and_its_size_tells_no_length(tmp_path):
+    short, longer = (sealed(marked(text), public_key(tmp_path / "a")) for text in ("é", "x" * 40))
+    public_key(tmp_path / "b")
+
+    assert Secrets(tmp_path / "a").text(f"Pass={short}") == "Pass=é"
+    assert len(short) == len(longer)
+    assert (tmp_path / "a/sealing.key").stat().st_mode & 0o777 == 0o600
+    with pytest.raises(Refused, match="another key"):
+        Secrets(tmp_path / "b").text(short)
+
+
+@pytest.mark.parametrize("files", [{"slurmdbd.conf": SLURMDBD_CONF}, {"munge.key": "k" * 40}])
+def test_a_request_with_a_secret_in_clear_is_refused_without_showing_it(files):
+    with pytest.raises(Refused, match="slurmroll seal") as refused:
+        checked(lambda: Request(cluster="lab", config={"slurm.conf": SLURM_CONF} | files))
+
+    assert not found_in(str(refused.value), "correct-horse", "k" * 40)
+
+
+def test_no_secret_shows_through_adoption_change_drift_and_rollback(tmp_path, redis_url):
+    secrets = adopted, changed, by_hand, in_url, in_script, key = [
+        f"{word}-is-not-to-be-seen" * 2
+        for word in ("adopted", "changed", "edited", "url", "script", "key")
+    ]
+    engine = PlainEngine(tmp_path, redis_url, etc(JobCompPass=adopted))
+    script = {"mail.sh": f"#!/bin/sh\nexport API_TOKEN='{in_script}'\n"}
+    url = f"https://jobs:{in_url}@index.example"
+    files = with_key(etc(JobCompPass=changed, JobCompLoc=url, files=script), key)
+    conf = engine.site.slurm.conf
+
+    shown = [engine.plan(files), engine.apply(files)]
+    assert found_in(conf.read_text(), *secrets) == [changed, in_url]
+    assert engine.hosts.file("n1", engine.key_file).content == key
+    conf.write_text(conf.read_text().replace(changed, by_hand))
+    shown += [drift_of(engine.head), engine.plan(files), engine.apply(files)]
+    shown += [engine.apply(files, overwrite_edits=True), engine.client.show("lab")]
+    shown += [engine.finish(engine.client.rollback("lab", to=0)), engine.client.history("lab")]
+
+    assert found_in(conf.read_text(), *secrets) == [adopted]
+    assert not found_in(repr(shown), *secrets)
+    assert not found_in(everything_in(engine.redis), *secrets)
+
+
+def test_the_same_id_with_another_secret_is_an_error(stack, tmp_path):
+    def submit(password):
+        files = {"slurm.conf": f"{SLURM_CONF}JobCompPass={password}\n"}
+        return stack.submit(write(tmp_path, files), id="once")
+
+    stack.client.pause("lab")
+
+    assert not submit("the-first-password").repeated
+    assert submit("the-first-password").repeated
+    with pytest.raises(Refused) as refused:
+        submit("the-other-password")
+
+    assert refused.value.code == "id_in_use"
+    stored = everything_in(stack.raw_redis()) + stack.worker_log.read_text()
+    assert not found_in(stored, "the-first-password", "the-other-password")

@@ -59,8 +59,7 @@ class Inputs(Frozen):
     facts: Document | None = None
     # Includes that the head node has and the directory lacks: their lines that name hosts.
     outside_includes: tuple[Document, ...] = ()
-    # Debian's slurmctld answers nothing for 10 s over each node whose name does not resolve.
-    on_debian: bool = False
+    on_debian: bool = False  # the head node, for which an inventory renders a little differently
 
 
 class Reach(StrEnum):

@@ -210,7 +210,8 @@ def test_a_whole_line_may_be_added_through_the_overrides():
 @pytest.mark.parametrize(
     ("files", "values"), [({}, {}), ({"/etc/debian_version": "12"}, {"state": "FUTURE"})]
 )
-def test_on_debian_slurm_is_spared_looking_up_the_placeholder_node(files, values):
+def test_debian_is_spared_a_lookup_and_gets_its_own_options_file(files, values):
     inputs = dialects.resolve(evaluated(), SITE, None, files.get)
 
     assert slurm_conf(inputs).nodes["nonesuch"].values == values
+    assert ("/etc/default/slurmd" in texts(inputs)) == bool(files)

@@ -15,7 +15,8 @@ from slurmroll.revision import (
 )
 from slurmroll.slurm import hostlist
 
-SLURMD_OPTIONS_FILE = "/etc/sysconfig/slurmd"
+_OPTIONS_FILE = "/etc/sysconfig/slurmd"
+_DEBIANS_OPTIONS_FILE = "/etc/default/slurmd"  # the only one that its own unit reads
 
 Settings = Mapping[str, str]  # slurm.conf's, by lower-case key
 
@@ -76,12 +77,15 @@ def directories(
             yield ManagedDirectory(host=host, path=path, owner=user, group=user, mode=0o755)
 
 
-def host_files(source: Source, settings: Settings, hosts: Hosts) -> Iterator[ManagedFile]:
-    if is_configless(source) and hosts.compute:
+def host_files(
+    source: Source, settings: Settings, hosts: Hosts, *, on_debian: bool
+) -> Iterator[ManagedFile]:
+    paths = [_OPTIONS_FILE, _DEBIANS_OPTIONS_FILE] if on_debian else [_OPTIONS_FILE]
+    for path in paths if is_configless(source) and hosts.compute else ():
         yield ManagedFile(
             host=hosts.compute,
             reach=Reach.LISTED,
-            path=SLURMD_OPTIONS_FILE,
+            path=path,
             content=f"SLURMD_OPTIONS='--conf-server {_conf_servers(source, settings, hosts)}'\n",
             syntax="assignments",
             owner="root",

@@ -14,7 +14,7 @@ Placed = dict[str, KeyPath | None]  # each line, once, with the entry behind it
 
 class Layout:
     def __init__(self, source: Source, facts: Facts, *, on_debian: bool) -> None:
-        # Slurm gives it that state anyway, once it has failed to look the name up.
+        # Debian's slurmctld gives it that state anyway, after 10 s of looking the name up.
         self._placeholder = f"NodeName={PLACEHOLDER_NODE}" + " State=FUTURE" * on_debian
         self._source, self._facts = source, facts
         self._described: dict[str, dict[str, str]] = {}

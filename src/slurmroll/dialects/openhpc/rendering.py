@@ -62,7 +62,7 @@ def _render(inputs: Inputs, site: Site | None, *, needs_facts: bool) -> Revision
     key = source.variables.munge_key_b64 or source.variables.munge_key
     files = _conf_files(texts, etc_dir, members, hosts.slurm_user(values))
     return Revision(
-        files=(*files, *hosts.host_files(source, values, members)),
+        files=(*files, *hosts.host_files(source, values, members, on_debian=inputs.on_debian)),
         hosts=members,
         distribution=_distribution(source, site),
         directories=tuple(hosts.directories(source, values, members, etc_dir)),

@@ -239,7 +239,8 @@ class Runner:
         record.conclude(left_changes=any(a.update_id == record.id for a in journal.leftovers()))
         verified = update.prepared is not None and record.state is State.SUCCEEDED
         # Before the record, so that whoever sees the end also sees its effect.
-        mirror_cluster(self.head, self.board, controller_answers=verified)
+        answers = verified and not update.plan.stays_stopped
+        mirror_cluster(self.head, self.board, controller_answers=answers)
 
 
 def _is_up(update: Update) -> bool:

@@ -16,7 +16,7 @@ from slurmroll.rollout.programs import Program, Result
 from slurmroll.rollout.rounds import Round
 from slurmroll.store.questions import Answer, Question
 from slurmroll.updates.status import Error
-from slurmroll_tasks.mirror import is_mirrored, mirror_rollout
+from slurmroll_tasks.mirror import mirror_rollout
 from slurmroll_tasks.preview import preview
 from slurmroll_tasks.runner import Runner, logger
 from slurmroll_tasks.wrapper import StepFailed, StepPostponed, runner_of
@@ -70,7 +70,8 @@ def advance_rollout(runner: Runner, update_id: str) -> str:
 
 def _advance_paced(runner: Runner) -> str:
     """Rounds, for as long as each leads straight on to another."""
-    head, done = runner.head, []
+    head = runner.head
+    done: list[str] = []
     limit = head.site.timing.step + _ROUNDS * head.site.rollout.program_timeout
     with ExitStack() as held:
         results: dict[Program, Result] | None = None
@@ -82,7 +83,8 @@ def _advance_paced(runner: Runner) -> str:
             results = {}
         for left in reversed(range(_ROUNDS)):
             # The last round starts no program, since nothing would take its result.
-            last = _round(runner, results, may_run=results is not None and left > 0)
+            may_run = results is not None and left > 0
+            last = _round(runner, results, may_run=may_run, is_first=not done)
             done.append(last.describe())
             if last.acts.programs:
                 results = programs.run_all(head.site, last.acts.programs)
@@ -94,7 +96,9 @@ def _advance_paced(runner: Runner) -> str:
     return "; ".join(filter(None, [*dict.fromkeys(done), *progress])) or "nothing to do"
 
 
-def _round(runner: Runner, results: Mapping[Program, Result] | None, *, may_run: bool) -> Round:
+def _round(
+    runner: Runner, results: Mapping[Program, Result] | None, *, may_run: bool, is_first: bool
+) -> Round:
     head, cluster = runner.head, runner.head.site.cluster
     with head.lock.hold(wait=_PATIENCE_WITH_RESULTS if results else 0, limit=head.site.timing.step):
         if is_changing(head) or runner.board.live().paused:
@@ -106,7 +110,7 @@ def _round(runner: Runner, results: Mapping[Program, Result] | None, *, may_run:
         finally:
             for moved in round_.rollouts:
                 stored = head.journal.rollout(moved.update_id)
-                if stored and (stored.is_done or not is_mirrored(runner.board, stored)):
+                if stored and (is_first or stored.is_done or moved in round_.changed):
                     mirror_rollout(head, runner.board, stored)
         for update_id in orders.keys() - open_ids:
             control.acknowledge(runner.redis, cluster, update_id, orders[update_id])

@@ -89,6 +89,7 @@ def test_a_bad_canary_stops_it_and_then_every_node_is_replaced_under_jobs(make_r
     def feed():
         if len(lab.run("squeue", "-h", "-t", "PD").splitlines()) < 2:
             return lab.sbatch("--time=1", script=f"sleep 2; echo $SLURM_JOB_ID >> {diary}")
+        return None
 
     check.exit_with(0)
     with repeating(feed, 0.3) as fed, repeating(lambda: out_now(lab), 0.1) as seen:

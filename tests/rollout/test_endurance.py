@@ -53,12 +53,13 @@ def test_every_node_rolls_while_faults_arrive_within_one_budget(make_engine, cou
     assert_healthy(engine, may_lose=requeued)
 
 
+@pytest.mark.parametrize("victim", ["worker", "slurmctld"])
 @pytest.mark.parametrize("services", [{}, {"clustermgtd": None}], ids=["managed", "unmanaged"])
 @pytest.mark.parametrize(
-    "stride", [pytest.param(13, id="some"), pytest.param(1, id="all", marks=pytest.mark.long)]
+    "stride", [pytest.param(7, id="some"), pytest.param(1, id="all", marks=pytest.mark.long)]
 )
 def test_a_crash_around_any_act_costs_no_job_no_budget_and_no_machine(
-    make_engine, services, stride
+    make_engine, victim, services, stride
 ):
     def crash_at(point):
         engine = fleet(make_engine, 3, services=services, cluster=f"lab{point}")
@@ -69,14 +70,18 @@ def test_a_crash_around_any_act_costs_no_job_no_budget_and_no_machine(
         def hook(when, call):
             watch.count(when, call)
             passed.append(call)
-            if len(passed) == point:
+            if len(passed) == point and victim == "worker":
                 raise Crash
+            if len(passed) == point:
+                engine.sim.faults.kill("slurmctld")
+                engine.sim.admin.start("slurmctld")
 
         engine.sim.set_hook(hook)
         replace(engine, "q-st-cr-3", grace=None)
         engine.run_until(lambda: is_quiet(engine))
 
-        assert watch.most == 1, point
+        # A killed slurmctld brings back a fence that it had not saved as lifted.
+        assert watch.most <= (1 if victim == "worker" else 2), point
         assert list(engine.sim.replacements().values()) == [1, 1, 1], point
         assert not engine.sim.lost_jobs(), point
         return len(passed)

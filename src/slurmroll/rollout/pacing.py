@@ -62,7 +62,8 @@ class Pacer:
                 self.nodes[name] = mine.but(phase="queued", why="")
 
     def move(self) -> None:
-        for name, node in list(self.nodes.items()):
+        # Not a list of pairs: so many new objects set off full garbage collections.
+        for name, node in self.nodes.copy().items():
             state = self._survey.state(name)
             if state and (after := self._move(name, node, state)):
                 self.nodes[name] = after
@@ -77,7 +78,7 @@ class Pacer:
     def make_room(self, count: int, needed: Collection[str]) -> list[str]:
         """Give back up to so many nodes that only wait for jobs, those furthest from free first."""
         waiting = [n for n in self.having("draining") if not (self.nodes[n].why or n in needed)]
-        chosen = self._survey.idle_first(waiting)[::-1][:count]
+        chosen = self._survey.idle_first(waiting, len(waiting))[::-1][:count]
         for name in chosen:
             self._give_back(name)
         return chosen
@@ -86,8 +87,8 @@ class Pacer:
         """Take as many nodes as the budget allows, and add them to `out`."""
         if self.rollout.state != "running" or not self._turns.may_begin:
             return
-        barred = (self._taken_over, self._left_alone)
-        queued = [name for name in self.having("queued") if not any(name in b for b in barred)]
+        barred = self._taken_over.keys() | self._left_alone
+        queued = [name for name in self.having("queued") if name not in barred]
         # A faulty node would tell nothing about the update, so those go last.
         queued = [name for name in queued if name not in repairing] or queued
         most, mine = len(queued), self.having(*OUT)
@@ -96,7 +97,7 @@ class Pacer:
         chosen = [name for name in queued if name in out][:most]
         room = min(most - len(chosen), most if budget is None else budget - len(out))
         if room > 0:
-            chosen += self._survey.idle_first([name for name in queued if name not in out])[:room]
+            chosen += self._survey.idle_first([name for name in queued if name not in out], room)
         for name in chosen:
             self.take(name)
         if queued and not (chosen or mine):

@@ -46,7 +46,7 @@ def first_batch(survey: Survey, pace: Pace, nodes: Collection[str]) -> tuple[lis
         room = min(room, pace.canary - len(out.intersection(nodes)))
     barred = out.union(repairs.wanted(journal))
     free = [name for name in nodes if name not in barred and survey.is_in_service(name)]
-    return survey.idle_first(free)[: max(room, 0)], limit
+    return survey.idle_first(free, room), limit
 
 
 def preview(head: HeadNode, request: Request, plan: Plan) -> RolloutPreview | None:

@@ -1,5 +1,6 @@
 """One look at the cluster, shared by every rollout and repair, and the acts that it calls for."""
 
+import heapq
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -46,7 +47,7 @@ class Survey:
     def is_in_service(self, name: str) -> bool:
         return name in self.live and not states.is_out_of_service(self.live[name])
 
-    def idle_first(self, names: Collection[str]) -> list[str]:
+    def idle_first(self, names: Collection[str], most: int) -> list[str]:
         """And then by when their jobs must have ended."""
 
         def rank(name: str) -> tuple[bool, float, int, int, str]:
@@ -54,7 +55,7 @@ class Survey:
             end = max((job.ends_by or float("inf") for job in jobs), default=0)
             return self.is_busy(name) or states.is_booting(state), end, len(jobs), len(name), name
 
-        return sorted(names, key=rank)
+        return heapq.nsmallest(most, names, key=rank)
 
     @cached_property
     def configuration(self) -> conf.SlurmConf:

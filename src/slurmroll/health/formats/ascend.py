@@ -18,7 +18,7 @@ from slurmroll.health.formats.envelope import (
     NodeName,
     Text,
 )
-from slurmroll.health.formats.limits import MAX_ITEMS
+from slurmroll.health.formats.limits import MAX_ITEMS, SHORT
 from slurmroll.health.verdict import CardState, Kind, Scope, Symptom, Verdict
 
 KEYS = frozenset(
@@ -81,9 +81,7 @@ class _Fault(Foreign):
 
 
 _Cards = Annotated[str, AfterValidator(_card_list)] | None
-_Faults = Annotated[
-    Annotated[tuple[_Fault, ...], Field(max_length=MAX_ITEMS)] | None, BeforeValidator(_decoded)
-]
+_Faults = Annotated[Annotated[tuple[_Fault, ...], SHORT] | None, BeforeValidator(_decoded)]
 
 
 class _Annotations(Foreign):

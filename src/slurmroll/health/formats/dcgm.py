@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 from slurmroll.documents.models import load_model
 from slurmroll.documents.tree import Tree
 from slurmroll.health.formats.envelope import Envelope, Foreign, Label, Text
-from slurmroll.health.formats.limits import MAX_FINDINGS, MAX_ITEMS, check_count
+from slurmroll.health.formats.limits import MAX_FINDINGS, SHORT, check_count
 from slurmroll.health.verdict import MILDNESS, CardState, Kind, Scope, Symptom, Verdict
 
 KEYS = frozenset({"DCGM Diagnostic", "DCGM GPU Diagnostic"})
@@ -49,7 +49,7 @@ def _ids(given: object) -> object:
 
 
 _Id = Annotated[int, Field(ge=0, lt=2**32)]
-_Ids = Annotated[tuple[_Id, ...], Field(max_length=MAX_ITEMS), BeforeValidator(_ids)]
+_Ids = Annotated[tuple[_Id, ...], SHORT, BeforeValidator(_ids)]
 
 
 class _Warning(Foreign):
@@ -64,7 +64,7 @@ class _Result(Foreign):
     entity_id: _Id | None = None
     gpu_id: _Ids = ()
     gpu_ids: _Ids = ()
-    warnings: Annotated[tuple[_Warning, ...], BeforeValidator(_warnings)] = ()
+    warnings: Annotated[tuple[_Warning, ...], SHORT, BeforeValidator(_warnings)] = ()
 
     def devices(self) -> list[str]:
         ids = (*self.gpu_id, *self.gpu_ids) if self.entity_id is None else (self.entity_id,)
@@ -73,7 +73,7 @@ class _Result(Foreign):
 
 class _Test(Foreign):
     name: Label
-    results: Annotated[tuple[_Result, ...], Field(max_length=MAX_ITEMS)] = ()
+    results: Annotated[tuple[_Result, ...], SHORT] = ()
     test_summary: _Result | None = None
 
     def outcomes(self) -> Iterator[_Result]:
@@ -86,11 +86,11 @@ class _Test(Foreign):
 
 class _Category(Foreign):
     category: Text = ""
-    tests: Annotated[tuple[_Test, ...], Field(max_length=64)] = ()
+    tests: Annotated[tuple[_Test, ...], SHORT] = ()
 
 
 class _Diagnostic(Foreign):
-    test_categories: Annotated[tuple[_Category, ...], Field(max_length=16)] = ()
+    test_categories: Annotated[tuple[_Category, ...], SHORT] = ()
     runtime_error: Text = ""
 
 

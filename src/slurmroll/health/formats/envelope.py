@@ -5,10 +5,10 @@ import time
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
 from slurmroll.frozen import Frozen
-from slurmroll.health.formats.limits import MAX_ITEMS
+from slurmroll.health.formats.limits import SHORT
 
 _CLOCK_SKEW = 3600
 _NODE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}")
@@ -76,7 +76,7 @@ class Envelope(Frozen):
     source: Label | None = None
     id: Label | None = None
     time: Moment | None = None
-    jobs: Annotated[tuple[JobId, ...], Field(max_length=MAX_ITEMS)] | None = None
+    jobs: Annotated[tuple[JobId, ...], SHORT] | None = None
 
     def heading(self, source: str) -> dict[str, Any]:
         """The verdict's fields. `source` is the format's own name."""

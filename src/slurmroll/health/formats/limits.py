@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sized
 
+from pydantic import Field
 from pydantic_core import PydanticSerializationError, to_json
 
 from slurmroll.documents import refusal
@@ -12,6 +13,9 @@ MAX_JSON_BYTES = 2**20
 MAX_DEPTH = 32
 MAX_ITEMS = 256  # of a list
 MAX_FINDINGS = 1024
+
+# A list's length is checked last, after an error has been built for every bad item.
+SHORT = Field(max_length=MAX_ITEMS, fail_fast=True)
 
 
 def check_size(name: str, text: Sized, limit: int = MAX_JSON_BYTES) -> None:

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 from slurmroll.documents.models import load_model
 from slurmroll.documents.tree import Tree, quote
 from slurmroll.health.formats.envelope import Foreign, Label, Moment, NodeName, Text
-from slurmroll.health.formats.limits import MAX_ITEMS
+from slurmroll.health.formats.limits import SHORT
 from slurmroll.health.verdict import Action, Kind, Symptom, Verdict
 
 KEYS = frozenset({"nodeName", "checkName", "isHealthy", "isFatal"})
@@ -46,8 +46,8 @@ class _Event(Foreign):
     isFatal: bool = False
     isHealthy: bool = False
     message: Text = ""
-    errorCode: tuple[Text, ...] = ()
-    entitiesImpacted: Annotated[tuple[_Entity, ...], Field(max_length=MAX_ITEMS)] = ()
+    errorCode: Annotated[tuple[Text, ...], SHORT] = ()
+    entitiesImpacted: Annotated[tuple[_Entity, ...], SHORT] = ()
     recommendedAction: Text = "NONE"
     processingStrategy: _Strategy = "EXECUTE_REMEDIATION"
     quarantineOverrides: _Overrides = Field(default_factory=_Overrides)

@@ -1,6 +1,7 @@
 """The NVIDIA driver's Xid lines, among any other lines of a kernel log."""
 
 import hashlib
+import io
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -40,12 +41,13 @@ def classify(name: str, text: str) -> Verdict:
     """A log says what went wrong and never that all is well, so it clears nothing."""
     latest: dict[tuple[str, int, Kind], tuple[str, str]] = {}
     hosts: set[str] = set()
-    for number, line in enumerate(text.splitlines(), 1):
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
         if not (mark := MARKED.search(line)):
             continue
         prefix, rest = _plain(line[: mark.start()]), _plain(line[mark.end() :])
         if not (match := _REST.match(rest)):
-            message = f"expected {MARK} (PCI:ADDRESS): NUMBER, found {quote(line[mark.start() :])}"
+            found = quote(line[mark.start() :].rstrip())
+            message = f"expected {MARK} (PCI:ADDRESS): NUMBER, found {found}"
             raise refusal(name, number, "syntax", message)
         hosts.update(_HOST.findall(prefix))
         xid, said = int(match[2]), match[3].strip()

@@ -181,6 +181,15 @@ def test_a_change_that_breaks_slurmd_is_tried_on_one_idle_host(adopted, distribu
     engine.assert_consistent()
 
 
+@each_version
+def test_a_change_to_slurmd_that_no_host_can_try_is_refused(adopted, version):
+    engine = adopted("shared", version=version)
+    engine.hosts.cut_off("n[1-3]")
+
+    assert engine.apply(etc(TaskPlugin="task/affinity")).error.code == "host_unreachable"
+    assert ended(engine.apply(etc(KillWait=45))) == APPLIED
+
+
 def test_a_host_that_is_down_is_fenced_and_catches_up(adopted):
     engine = adopted()
     engine.hosts.take_down("n2")

@@ -19,12 +19,7 @@ BAD_CHANGES = {
         "NodeName=n1 CPUs=2 RealMemory=950\nNodeName=n2,n3 CPUs=4096 RealMemory=950",
         "Low CPUs",
     ),
-    "plugin": (
-        "slurm.conf",
-        "TaskPlugin=task/none",
-        "JobContainerType=job_container/tmpfs\nTaskPlugin=task/none",
-        "on n2, slurmd",
-    ),
+    "plugin": ("plugstack.conf", "", "required /usr/lib/missing.so\n", "on n2, slurmd"),
 }
 
 
@@ -43,6 +38,7 @@ def test_a_change_that_breaks_nodes_is_undone_and_they_run_jobs_again(deployed, 
     admin, job = deployed
     name, old, new, cause = BAD_CHANGES[change]
     folder = admin.written()["config"]
+    (folder / name).touch()
     (folder / name).write_text((folder / name).read_text().replace(old, new))
 
     status = admin.stack.submit(folder).wait(120)

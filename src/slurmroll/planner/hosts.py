@@ -139,7 +139,7 @@ class HostPlanner:
             restarts_controller=self._why_restart(work),
             findings=[
                 *estate.objections(survey, overwrite_edits=self._overwrite_edits),
-                *self._of_unseen(survey, required),
+                *self._of_unseen(survey, required, trial),
                 *map(roots.refusal, self._owed_outside_roots(lags)),
             ],
         )
@@ -320,16 +320,16 @@ class HostPlanner:
             return "it must serve the new files to one slurmd before a reconfigure tells them all"
         return ""
 
-    def _of_unseen(self, survey: Survey, required: set[str]) -> Iterator[Finding]:
+    def _of_unseen(self, survey: Survey, required: set[str], trial: list[str]) -> Iterator[Finding]:
         unseen, head = survey.unseen, self._roster.head
         news = required.difference(self._estate.lags, [head])
         # If every host is out of reach and Slurm hears from them, the fault is with SSH.
         no_ssh = len(news) > 1 and news <= unseen.keys()
         no_ssh = no_ssh and any(responds(self._live.get(name)) for name in news)
+        needed = {head, *trial, *self._first["slurmdbd"] & required}
 
         def kind(name: str) -> str:
-            is_needed = name == head or name in self._first["slurmdbd"] & required
-            if is_needed or (name in news and (no_ssh or unseen[name].refused)):
+            if name in needed or (name in news and (no_ssh or unseen[name].refused)):
                 return "host_unreachable"
             return "host_behind" if name in required else "host_not_reached"
 

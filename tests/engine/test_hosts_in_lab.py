@@ -46,3 +46,16 @@ def test_a_change_that_breaks_nodes_is_undone_and_they_run_jobs_again(deployed, 
     assert ended(status) == ("failed", "restored") and cause in status.error.message, status.error
     eventually(lambda: admin.runs_jobs("n2") and admin.runs_jobs("n3"))
     admin.check(job)
+
+
+def test_a_new_munge_key_goes_back_with_the_rest(deployed):
+    admin, job = deployed
+    folder, key = admin.written()["config"], admin.key_on("n1")
+    (folder / "munge.key").write_text("a key that the cluster holds only for a moment")
+    (folder / "plugstack.conf").write_text(BAD_CHANGES["plugin"][2])
+
+    status = admin.stack.submit(folder).wait(120)
+
+    assert ended(status) == ("failed", "restored") and status.step("munge-key").state == "undone"
+    assert admin.key_on("n3") == key and admin.runs_jobs("n2") and admin.runs_jobs("n3")
+    admin.check(job)

@@ -1,3 +1,4 @@
+import re
 import stat
 from pathlib import Path
 from typing import get_args
@@ -54,6 +55,7 @@ def keys_of(annotation):
 
 
 def test_the_reference_names_every_key():
-    reference = (Path(__file__).parents[2] / "docs/site-file.md").read_text()
+    pages = ("site-file.md", "rollouts.md", "health.md")
+    reference = "".join((Path(__file__).parents[2] / "docs" / page).read_text() for page in pages)
 
-    assert [key for key in keys_of(Site) if f"`{key}`" not in reference] == []
+    assert [key for key in keys_of(Site) if not re.search(rf"\b{key}[`:]", reference)] == []

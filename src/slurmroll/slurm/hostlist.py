@@ -88,7 +88,7 @@ def _spans(ranges: str) -> Iterator[tuple[range, int]]:
 
 def _folded_items(hosts: Iterable[str], ranges_per_item: int) -> Iterator[str]:
     numbers_by_prefix: defaultdict[str, list[str]] = defaultdict(list)
-    for host in set(hosts):
+    for host in dict.fromkeys(hosts):  # in their order, which makes sorting cheap
         prefix = host.rstrip(_DIGITS)
         if not prefix or not 0 < len(host) - len(prefix) <= 18:
             numbers_by_prefix[host].append("")

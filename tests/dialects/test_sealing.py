@@ -83,3 +83,13 @@ def test_the_same_id_with_another_secret_is_an_error(stack, tmp_path):
     assert refused.value.code == "id_in_use"
     stored = everything_in(stack.raw_redis()) + stack.worker_log.read_text()
     assert not found_in(stored, "the-first-password", "the-other-password")
+
+
+def test_a_sealed_password_that_lacks_its_quotes_is_not_shown_in_the_error(tmp_path, redis_url):
+    engine = PlainEngine(tmp_path, redis_url, etc())
+    box = engine.client.seal("first-half second-half", cluster="lab")
+
+    status = engine.apply(etc(JobCompPass=box))
+
+    assert status.state == "refused" and "in quotes" in status.error.message
+    assert not found_in(everything_in(engine.redis), "first-half", "second-half")

@@ -133,10 +133,14 @@ def format_pairs(pairs: Iterable[tuple[str, str]]) -> str:
 def _pairs(line: str, path: str, number: int) -> tuple[tuple[str, str], ...]:
     if "\0" in line:  # Slurm would stop reading there
         raise _refusal("slurm_syntax", "the line holds a NUL character", path, number)
-    pairs = []
+    pairs: list[tuple[str, str]] = []
     position = 0
     while position < len(line):
         match = _PAIR.match(line, position)
+        if not match and pairs and pairs[-1][0].lower().endswith("pass"):
+            # What follows is likely the rest of the password, so it is not shown.
+            message = f"text follows the value of {pairs[-1][0]}; put one with spaces in quotes"
+            raise _refusal("slurm_syntax", message, path, number)
         if not match:
             word = line[position:].strip(_SPACE).partition(" ")[0][:80]
             raise _refusal("slurm_syntax", f"expected Key=Value, found {word!r}", path, number)

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from slurmroll.fleet import run as fleet_run
+from slurmroll.fleet.file import load_fleet
 from slurmroll.store import watching
 from slurmroll_apps.cli import main
 from tests.api.server import ApiServer
@@ -161,6 +162,28 @@ def test_the_nearest_option_wins_and_paths_are_the_files(fleet):
         *(("top", True), ("own", False), ("wave", True))
     ]
     assert sent[1].config.text == GROWN != sent[2].config.text
+
+
+def test_a_secret_is_sealed_before_any_request_leaves(fleet):
+    etc = fleet.directory / "etc"
+    etc.mkdir()
+    (etc / "slurm.conf").write_text("ClusterName=a\n")
+    (etc / "slurmdbd.conf").write_text("StoragePass=hunter2\n")
+    (fleet.directory / "fleet.yaml").write_text("config: etc\nwaves:\n- clusters: [a]")
+
+    (wave,) = load_fleet(fleet.client, fleet.directory / "fleet.yaml", "run")
+
+    sent = wave.requests[0].model_dump_json()
+    assert "StoragePass=" in sent and "hunter2" not in sent
+
+
+def test_a_fleet_can_be_rolled_back(fleet):
+    before = {name: engine.sim.slurm.nodes().keys() for name, engine in fleet.engines.items()}
+    assert fleet.apply(f"config: grown.yaml\n{WAVES}")[0] == 0
+
+    assert fleet.apply(f"rollback_to: 0\n{WAVES}") == (0, ["passed"] * 3)
+
+    assert {name: e.sim.slurm.nodes().keys() for name, e in fleet.engines.items()} == before
 
 
 def test_a_faulty_file_submits_nothing_and_names_the_place(fleet):

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, create_model
 
-from slurmroll.client import build_request
+from slurmroll.client import Client
 from slurmroll.documents import read_document
 from slurmroll.documents.models import MAX_FINDINGS, did_you_mean, load_model
 from slurmroll.documents.tree import KeyPath, Tree
@@ -58,13 +58,13 @@ class Wave:
     requests: tuple[Request, ...]
 
 
-def load_fleet(path: str | os.PathLike[str], run_id: str, known: Collection[str]) -> list[Wave]:
+def load_fleet(client: Client, path: str | os.PathLike[str], run_id: str) -> list[Wave]:
     """Raises `Refused` with every finding at once, so that no wave starts on a faulty file."""
     if not re.fullmatch(_RUN_ID, run_id):
         raise Refused("bad_id", "an id has at most 64 letters, digits and . _ : -")
     tree = read_yaml(read_document(path))
     fleet = load_model(_Fleet, tree)
-    if findings := _misnamed(fleet, tree, known):
+    if findings := _misnamed(fleet, tree, {cluster.name for cluster in client.clusters()}):
         raise Refused.because(findings[:MAX_FINDINGS])
     waves = []
     for number, wave in enumerate(fleet.waves):
@@ -72,7 +72,7 @@ def load_fleet(path: str | os.PathLike[str], run_id: str, known: Collection[str]
         for index, cluster in enumerate(wave.clusters):
             fields = _given(fleet) | _given(wave) | _given(cluster)
             try:
-                requests.append(_request(fields, cluster.name, run_id, Path(path).parent))
+                requests.append(_request(client, fields, cluster.name, run_id, Path(path).parent))
             except Refused as error:
                 findings += _placed(error, tree, ("waves", number, "clusters", index))
         waves.append(Wave(wave.name or str(number + 1), wave.until or fleet.until, tuple(requests)))
@@ -99,13 +99,17 @@ def _given(level: Any) -> dict[str, Any]:
     return {name: getattr(level, name) for name in level.model_fields_set & _OPTIONS.keys()}
 
 
-def _request(fields: dict[str, Any], cluster: str, run_id: str, folder: Path) -> Request:
+def _request(
+    client: Client, fields: dict[str, Any], cluster: str, run_id: str, folder: Path
+) -> Request:
     for name in fields.keys() & _PATHS:
         named = os.path.expanduser(fields[name].replace("{cluster}", cluster))  # noqa: PTH111
         if not named or "\0" in named:
             raise Refused("bad_value", f"{name} must name a file")
         fields[name] = folder / named
-    return build_request(**fields, cluster=cluster, id=f"{run_id}.{cluster}")
+    config = fields.pop("config", None)
+    # As `submit` does it: with the cluster's earlier facts, and sealed before it leaves here.
+    return client._request_for(config, cluster, fields | {"id": f"{run_id}.{cluster}"})
 
 
 def _placed(error: Refused, tree: Tree, at: KeyPath) -> list[Finding]:

@@ -45,8 +45,8 @@ def apply(
     from slurmroll_apps.cli.views import fleet as view
 
     run_id = new_id() if run_id is None else run_id
+    run = FleetRun(target.client, load_fleet(target.client, file, run_id))
     lives = {cluster.name: cluster.live for cluster in target.client.clusters()}
-    run = FleetRun(target.client, load_fleet(file, run_id, lives))
     for member in run.members:
         member.detail = "its worker is away" * (lives[member.cluster].worker != "online")
     stopped: SlurmrollError | None = None

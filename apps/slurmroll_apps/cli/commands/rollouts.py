@@ -1,16 +1,21 @@
 """Watching and steering the replacement of nodes."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import click
 
 from slurmroll.errors import Refused
-from slurmroll.rollout.control import RolloutReport
 from slurmroll_apps.cli import options
 from slurmroll_apps.cli.output import Json, Line, report
 from slurmroll_apps.cli.target import Target
 from slurmroll_apps.cli.views.rollouts import report_lines
+
+if TYPE_CHECKING:
+    from slurmroll.rollout.control import RolloutReport
 
 _PATIENCE = 10.0  # for the worker to carry an order out, which it does later otherwise
 

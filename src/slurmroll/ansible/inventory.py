@@ -15,6 +15,7 @@ from slurmroll.ansible.sources import Sources
 from slurmroll.ansible.values import Values
 from slurmroll.dialects.openhpc.facts import Facts, facts_document, read_facts
 from slurmroll.dialects.openhpc.schema import PREFIX, Variables
+from slurmroll.dialects.plain.names import is_host_name
 from slurmroll.documents import refusal
 from slurmroll.documents.git import Checkout
 from slurmroll.documents.tree import quote
@@ -80,7 +81,8 @@ def read_inventory(
     suspects = check_files(sources.texts)
     with TemporaryDirectory(prefix="slurmroll-") as scratch:
         ansible = Ansible(path, Path(scratch))
-        ansible.set_defaults(_defaults(facts))
+        ansible.set_defaults(_defaults())
+        ansible.set_facts(dict(_fact_variables(facts)))
         try:
             evaluated, hosts = _evaluate(ansible, sources)
         except Refused as refused:
@@ -91,17 +93,21 @@ def read_inventory(
     return inventory, facts_document(facts, hosts) if document or facts else None
 
 
-def _defaults(facts: Facts) -> dict[str, Any]:
-    """The role's constant defaults and the facts, for an inventory's own expressions."""
+def _defaults() -> dict[str, Any]:
+    """The role's, for an inventory's own expressions."""
     fields = Variables.model_fields.items()
     constant = {PREFIX + name: info.default for name, info in fields if info.default}
-    defaults: dict[str, Any] = {k: v for k, v in constant.items() if isinstance(v, str | float)}
-    # What a host says of itself must not be run as a template.
-    plain = {host: own for host, own in facts.items() if not _has_jinja(json.dumps(own))}
-    for name in {name for own in plain.values() for name in own}:
-        defaults[name] = f"{{{{ slurmroll_facts[inventory_hostname]['{name}'] }}}}"
-    defaults["ansible_memory_mb"] = {"real": {"total": "{{ ansible_memtotal_mb }}"}}
-    return defaults | _OTHER_DEFAULTS | {"slurmroll_facts": plain}
+    return {k: v for k, v in constant.items() if isinstance(v, str | float)} | _OTHER_DEFAULTS
+
+
+def _fact_variables(facts: Facts) -> Iterator[tuple[str, dict[str, Any]]]:
+    for host, own in facts.items():
+        # What a host says of itself must not be run as a template.
+        plain = {name: value for name, value in own.items() if not _has_jinja(json.dumps(value))}
+        if memory := plain.get("ansible_memtotal_mb"):
+            plain["ansible_memory_mb"] = {"real": {"total": memory}}
+        if is_host_name(f"{host}.json"):
+            yield host, plain
 
 
 def _has_jinja(text: str) -> bool:

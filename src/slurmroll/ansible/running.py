@@ -78,6 +78,12 @@ class Ansible:
         """As the first of the inventories, they yield to whatever the site sets."""
         self.write("defaults.json", json.dumps({"all": {"vars": variables}}))
 
+    def set_facts(self, facts: Mapping[str, Any]) -> None:
+        """In files: before ansible-core 2.19, a number that passes through a template is text."""
+        (self.scratch / "host_vars").mkdir()
+        for host, own in facts.items():
+            self.write(f"host_vars/{host}.json", json.dumps(own))
+
     def _run(self, *arguments: str, name: str = "ansible") -> subprocess.CompletedProcess[str]:
         places = os.pathsep.join([*os.get_exec_path(), str(Path(sys.executable).parent)])
         if (program := shutil.which(name, path=places)) is None:

@@ -12,7 +12,7 @@ from slurmroll.ansible.sources import numbers_as_written
 from slurmroll.dialects.openhpc.lines import OMIT, check_writable, written
 from slurmroll.dialects.openhpc.schema import Entry, Gres, joined
 from slurmroll.documents.directory import MUNGE_KEY_BYTES
-from slurmroll.documents.tree import KeyPath, Tree
+from slurmroll.documents.tree import KeyPath, Tree, quote
 from slurmroll.errors import Refused
 from slurmroll.findings import Finding
 from slurmroll.sealing import MASK, TOKEN, marked, with_passwords_marked
@@ -75,7 +75,7 @@ class Values:
             value = self._as_written(value, keys[-1], path)
         text = str(joined(value))
         if _UNEVALUATED.search(text) and not self.is_vaulted(text):
-            self._fault(path, "undefined_variable", "uses a variable that is not defined")
+            self._fault(path, "undefined_variable", f"{quote(text)} uses an undefined variable")
         elif text in ("", OMIT) or TOKEN.fullmatch(text):
             return value
         elif SECRET_NAME.fullmatch(keys[-1]):

@@ -1,6 +1,7 @@
 """Inventories as sites keep them, read through the real Ansible."""
 
 import json
+import re
 import textwrap
 
 import pytest
@@ -8,9 +9,11 @@ import pytest
 from slurmroll import dialects
 from slurmroll.ansible.alike import alike_hosts
 from slurmroll.ansible.running import Ansible
+from slurmroll.client import build_request
 from slurmroll.configs import read_files
 from slurmroll.errors import Refused
 from slurmroll.sealing import without_secrets
+from slurmroll.sealing.opening import Secrets
 from tests.dialects.directories import write
 from tests.dialects.inventories import (
     FACTS,
@@ -63,6 +66,19 @@ def test_expressions_anchors_and_yamls_own_types_mean_what_was_typed(tmp_path):
     }
     assert loaded.nodes["n4"].values["realmemory"] == "7000"
     assert (loaded.settings["maxjobcount"], loaded.settings["maildomain"]) == ("100", "head")
+
+
+def test_an_inventory_with_inline_secrets_makes_a_request_that_holds_only_tokens(tmp_path):
+    secrets = f"openhpc_munge_key_b64: {'a2tr' * 11}\nopenhpc_slurmdbd_mysql_password: tangerine\n"
+    path = inventory(tmp_path, NODEGROUPS + secrets, {"hosts": f"{HOSTS}[dbd]\nhead\n"})
+
+    request = build_request(config=path, cluster="lab", facts=FACTS)
+
+    assert "StoragePass=tangerine\n" in texts(dialects.inputs_of(request, None))["slurmdbd.conf"]
+    assert not re.search("tangerine|a2tr", without_secrets(request.model_dump_json()))
+    in_clear = Secrets(None).text(request.config.evaluated)
+    with pytest.raises(Refused, match="holds a secret"):
+        build_request(config={"evaluated": in_clear}, cluster="lab")
 
 
 @pytest.mark.long

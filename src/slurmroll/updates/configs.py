@@ -59,6 +59,8 @@ def _clear_secrets(config: Config | None) -> Iterator[str]:
 
 
 def _in_data(name: str, data: Any) -> Iterator[str]:
+    if not name and isinstance(data, dict):  # at the top. These are keyed by name, and hold none
+        data = {key: item for key, item in data.items() if key not in ("places", "groups")}
     if isinstance(data, dict | list):
         for key, item in data.items() if isinstance(data, dict) else ((name, i) for i in data):
             yield from _in_data(key, item)

@@ -1,34 +1,38 @@
-"""A saved copy of Redis and the journal, with an update in each kind of state.
+"""Saved copies of Redis and the journal, with what the client read from them at the time.
 
-    python -m tests.store.sample    # writes the sample of the current format
+    python -m tests.store.sample    # writes the samples of the current format
 
-A released format's sample is never written again.
+A released format's samples are never written again.
 """
 
 import getpass
 import json
 import socket
+import sqlite3
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
+from pydantic_core import to_jsonable_python
+
+from slurmroll import Client
 from slurmroll.store import keys
+from slurmroll_apps.api.tokens import Tokens
 from slurmroll_apps.private_redis import PrivateRedis
-from tests.engine.mishaps import block_the_undo
-from tests.support.changes import DRAINING, GROWN, ebs, states, with_efs, with_image, with_storage
-from tests.support.engine import Engine
+from tests.store.lives import LIVES
 from tests.support.invariants import contents_of
-from tests.support.lab import queue
 
 ROOT = "/HEAD"
+HEALTH = "health.sqlite"
 
 
-def path_of(version):
-    return Path(__file__).with_name(f"format-{version}.json")
+def path_of(version, life):
+    return Path(__file__).with_name("samples") / f"{version}-{life}.json"
 
 
-def load(version, redis, root):
-    """Fills Redis and the head node's directory. Returns the statuses as they were saved."""
-    sample = json.loads(path_of(version).read_text().replace(ROOT, str(root)))
+def load(version, life, redis, root):
+    """Fills Redis and the head node's directory. Returns the answers as they were saved."""
+    sample = json.loads(path_of(version, life).read_text().replace(ROOT, str(root)))
     writers = {
         "string": redis.set,
         "hash": lambda key, fields: redis.hset(key, mapping=fields),
@@ -42,46 +46,46 @@ def load(version, redis, root):
     for name, text in sample["journal"].items():
         (root / "state" / name).parent.mkdir(parents=True, exist_ok=True)
         (root / "state" / name).write_text(text)
-    return sample["statuses"]
+    with closing(sqlite3.connect(root / "state" / HEALTH)) as database:
+        database.executescript("\n".join(sample["health"]))
+    return sample["answers"]
 
 
-def _live_a_little(engine):
-    engine.sim.admin.create_volume("vol-0000000000000000a")
-    engine.apply(with_storage(DRAINING, ebs("/apps", "vol-0000000000000000a")), id="applied")
-    engine.finish_rollouts()
-    engine.sim.submit_job("q", nodes="q-st-cr-2")
-    engine.apply(with_image("DRAIN"), id="rolling", provisioned=True)
-    engine.run_for(200)
-    engine.apply("Scheduling: {", id="refused")
-    engine.waiting(with_image("DRAIN", static=1), id="waiting")
-    engine.sim.faults.fail("clustermgtd.stop", passing=False)
-    engine.apply(with_image("DRAIN", dynamic=3), id="restored")
-    block_the_undo(engine, with_image("DRAIN", queue("extra", static=0)), id="needs-attention")
-    config = with_efs(with_image("DRAIN", queue("extra", static=0), dynamic=3), "/data")
-    running = engine.submit(config, id="running", now=True, provisioned=True)
-    engine.run_until(lambda: states(running.status())["generate-configs"] == "succeeded")
-    engine.submit(GROWN, id="queued")
+def answers(url):
+    client = Client(url)
+    statuses, history = client.updates(), client.history("lab")
+    found = {
+        "statuses": statuses,
+        "plans": [plan for status in statuses if (plan := client.plan_of(status.id))],
+        "logs": [line for status in statuses for line in client.logs(status.id)],
+        "history": history,
+        "inputs": [client.show("lab", entry.revision) for entry in history if entry.update_id],
+        "health": client.health("lab").nodes,
+        "tokens": Tokens(url).all(),
+    }
+    return to_jsonable_python(found)
 
 
-def main():
+def _saved(life):
     with tempfile.TemporaryDirectory() as name, PrivateRedis(Path(name) / "redis") as redis:
         root = Path(name) / "head"
-        engine = Engine(root, redis.url)
-        _live_a_little(engine)
+        engine = LIVES[life](root, redis.url)
         state_dir = engine.site.state_dir
-        sample = {
-            "redis": contents_of(engine.redis),
-            "journal": {
-                str(path.relative_to(state_dir)): path.read_text()
-                for path in sorted(state_dir.rglob("*.json"))
-            },
-            "statuses": [status.model_dump(mode="json") for status in engine.client.updates()],
-        }
+        with closing(sqlite3.connect(state_dir / HEALTH)) as database:
+            sample = {
+                "redis": contents_of(engine.redis),
+                "journal": {
+                    str(path.relative_to(state_dir)): path.read_text()
+                    for path in sorted(state_dir.rglob("*.json"))
+                },
+                "health": list(database.iterdump()),
+                "answers": answers(redis.url),
+            }
     host = socket.gethostname()
     text = json.dumps(sample, indent=1, sort_keys=True).replace(str(root), ROOT)
-    text = text.replace(f"{getpass.getuser()}@{host}", "root@head").replace(f'"{host}/', '"head/')
-    path_of(keys.FORMAT).write_text(f"{text}\n")
+    return text.replace(f"{getpass.getuser()}@{host}", "root@head").replace(f'"{host}/', '"head/')
 
 
 if __name__ == "__main__":
-    main()
+    for life in LIVES:
+        path_of(keys.FORMAT, life).write_text(f"{_saved(life)}\n")

@@ -70,3 +70,19 @@ def test_an_inventory_is_submitted_with_facts_that_ansible_gathers(make_hosts):
         memory = int(lab["n1"].run("free", "-m").split()[7])
         assert f"RealMemory={int(memory * 0.95)} " in lab.run("scontrol", "show", "node", "n2")
         admin.check(admin.start_job("n1"))
+
+
+@pytest.mark.long
+def test_an_inventory_installs_a_cluster_that_stays_stopped_until_it_says_otherwise(make_hosts):
+    lab = make_hosts(["n1", "n2"], "configless")
+    with administrator_of(lab, "inventory", ["n1", "n2"]) as admin:
+        arguments = admin.written()
+        with (arguments["config"] / "group_vars/all.yml").open("a") as variables:
+            variables.write("openhpc_slurm_service_started: false\n")
+
+        status = admin.stack.apply(**arguments)
+
+        assert (status.state, status.live.slurmctld) == ("succeeded", "down"), status.error
+        assert not {daemon for daemon, _ in admin.daemons()} - {"munge"}
+        assert admin.key_on("n2") == admin.key_on("head")
+        admin.check(admin.deploy())

@@ -159,3 +159,16 @@ def test_a_login_that_cannot_become_root_is_refused(lab, bench, user, why):
 
     assert isinstance(seen, Unseen) and seen.refused and why in seen.reason
     assert not lab["n1"].inside("/etc/as-guest").exists()
+
+
+def test_a_login_that_is_not_root_hands_the_script_to_sudo(lab, bench):
+    """This sudo only says that it was used."""
+    lab["n2"].run("mount", "-t", "tmpfs", "-o", "mode=777", "none", "/usr/local/bin")
+    sudo = lab["n2"].inside("/usr/local/bin/sudo")
+    sudo.write_text('#!/bin/sh\ntouch "$0$1"; shift; exec "$@"\n')
+    sudo.chmod(0o755)
+    path, state = "/usr/local/bin/file", FileState("'\"$0", "guest", "4242", 0o600)
+
+    seen = bench.do("n2", Write(path, state), files=[path], address=Address(user="guest"))
+
+    assert seen.files[path] == state and sudo.with_name("sudo-n").exists()

@@ -335,3 +335,24 @@ def test_a_rollback_takes_every_host_back(adopted):
     assert engine.head.read(engine.conf) == etc()["slurm.conf"]
     assert engine.hosts.file("n1", engine.site.slurm.etc_dir / "cgroup.conf") is None
     engine.assert_consistent()
+
+
+def test_a_change_that_slurmd_cannot_make_under_a_job_waits_for_it(adopted):
+    engine, change = adopted(), etc(ProctrackType="proctrack/pgid")
+    job = engine.sim.submit_job(nodes="n1")
+    assert engine.apply(change).error.code == "jobs_would_be_killed"
+
+    update = engine.waiting(change)
+    engine.sim.finish_job(job)
+
+    assert ended(engine.finish(update)) == APPLIED
+    assert engine.starts("slurmd") == [2, 2, 2]
+    engine.assert_consistent()
+
+
+def test_accounting_is_not_turned_on_while_its_host_is_down(adopted):
+    engine = adopted()
+    engine.hosts.take_down("db")
+
+    assert engine.apply(with_accounting()).error.code == "host_unreachable"
+    assert not engine.calls()

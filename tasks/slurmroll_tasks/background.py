@@ -84,10 +84,12 @@ def _advance_paced(runner: Runner) -> str:
         for left in reversed(range(_ROUNDS)):
             # The last round starts no program, since nothing would take its result.
             may_run = results is not None and left > 0
-            last = _round(runner, results, may_run=may_run, is_first=not done)
+            last, fault = _round(runner, results, may_run=may_run, is_first=not done)
             done.append(last.describe())
             if last.acts.programs:
                 results = programs.run_all(head.site, last.acts.programs)
+            elif fault:
+                raise fault
             elif last.acts.fences or last.acts.commands:
                 results = results and {}
             else:
@@ -98,7 +100,7 @@ def _advance_paced(runner: Runner) -> str:
 
 def _round(
     runner: Runner, results: Mapping[Program, Result] | None, *, may_run: bool, is_first: bool
-) -> Round:
+) -> tuple[Round, Fault | None]:
     head, cluster = runner.head, runner.head.site.cluster
     with head.lock.hold(wait=_PATIENCE_WITH_RESULTS if results else 0, limit=head.site.timing.step):
         if is_changing(head) or runner.board.live().paused:
@@ -106,7 +108,7 @@ def _round(
         orders, open_ids = control.orders(runner.redis, cluster), head.journal.attempt_ids()
         round_ = rounds.look(head, orders, results or {}, may_run=may_run)
         try:
-            rounds.apply(head, round_)
+            fault = rounds.apply(head, round_)
         finally:
             for moved in round_.rollouts:
                 stored = head.journal.rollout(moved.update_id)
@@ -114,7 +116,7 @@ def _round(
                     mirror_rollout(head, runner.board, stored)
         for update_id in orders.keys() - open_ids:
             control.acknowledge(runner.redis, cluster, update_id, orders[update_id])
-    return round_
+    return round_, fault
 
 
 def is_changing(head: HeadNode) -> bool:

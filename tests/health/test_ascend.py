@@ -103,11 +103,20 @@ def test_names_are_trimmed_and_further_keys_are_accepted():
     assert shown["findings"][-1]["code"] == "80E18402"
 
 
-def test_an_isolated_card_that_no_list_names_is_reported_and_is_no_all_clear():
-    verdict = classify(ascend(faults=[fault(2, "SeparateNPU")]))
+@pytest.mark.parametrize(("cut", "state"), [([], "Healthy"), ([2], "CardNetworkUnhealthy")])
+def test_an_isolated_card_that_is_not_listed_so_is_reported_and_is_no_all_clear(cut, state):
+    verdict = classify(ascend(cut=cut, faults=[fault(2, "SeparateNPU")]))
 
-    assert verdict.state == "Healthy" and "mismatch: Ascend910-2" in verdict.notes[0]
+    assert verdict.state == state and "mismatch: Ascend910-2" in verdict.notes[0]
+    assert "mismatch" in verdict.findings[0].message  # which is what `health list` shows
     assert ("cards", None) not in verdict.covers
+
+
+@pytest.mark.parametrize(("label", "clears"), [("off", True), ("false", True), ("", False)])
+def test_any_other_label_than_on_withdraws_what_noded_said(label, clears):
+    report = ascend(noded="UnHealthy") | {"labels": {"nodeDEnable": label}}
+
+    assert (("noded", None) in classify(report).covers) == clears
 
 
 def test_a_vanished_node_is_unhealthy_whatever_it_last_said():

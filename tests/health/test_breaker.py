@@ -8,7 +8,7 @@ from slurmroll import Refused
 from slurmroll.health.settings import BreakerSettings
 from tests.health.samples import ascend, dead_card
 from tests.support.invariants import assert_healthy
-from tests.support.rollouts import roll, unavailable
+from tests.support.rollouts import Verdicts, roll, unavailable
 
 
 def nodes(first, last):
@@ -62,6 +62,23 @@ def test_a_slow_storm_trips_it_and_its_first_victims_keep_their_jobs(make_ward, 
 
     ward.order(ward.client.reset_breaker, "drop")
     assert_healthy(ward)
+
+
+def test_a_replacement_under_way_still_meets_the_gate_when_the_storm_is_dropped(
+    make_ward, tmp_path
+):
+    check = Verdicts(tmp_path / "check")
+    check.exit_with(1)
+    ward = make_ward(6, rollout={"check": check.argv})
+    ward.sim.set_delays(node_boot=300)
+    ward.report(dead_card("q-st-cr-1"))
+    ward.run_until(lambda: ward.node().phase == "replacing")
+    ward.report(*map(dead_card, nodes(2, 6)))
+
+    ward.order(ward.client.reset_breaker, "drop")
+    ward.run_for(600)
+
+    assert "no GPU" in ward.node().held and unavailable(ward.sim) == {"q-st-cr-1"}
 
 
 def test_nodes_recover_while_it_is_open_and_only_a_person_closes_it(make_ward):

@@ -160,6 +160,18 @@ def test_a_node_returns_only_after_an_unbroken_quiet_period(make_ward):
     assert_healthy(ward)
 
 
+def test_a_fault_that_is_cleared_before_the_worker_reads_it_breaks_the_quiet(make_ward):
+    ward = make_ward(quiet_period=200)
+    ward.report(CUT)
+    ward.report(ascend())
+    ward.run_for(120)
+
+    ward.report(CUT, ascend())
+    ward.run_for(120)
+
+    assert unavailable(ward.sim) == {NODE}
+
+
 def test_a_node_that_keeps_failing_is_held_until_a_person_releases_it(make_ward):
     ward = make_ward(max_repairs=1)
     ward.report(dead_card())

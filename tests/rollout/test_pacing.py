@@ -259,3 +259,29 @@ def test_aborting_the_later_rollout_does_not_set_the_earlier_one_going(make_engi
 
     assert not engine.sim.replacements()
     assert_healthy(engine)
+
+
+def test_time_in_which_nobody_looked_does_not_fail_a_node(make_engine, check):
+    engine = fleet(make_engine, 2, rollout={"check": check.argv})
+    update = roll(engine, 2, canary=1)
+    engine.run_until(lambda: update.status().rollout.replacing)
+
+    engine.sim.advance(2 * engine.site.timing.replacement)
+    engine.start_worker()
+    engine.run_for(600)
+
+    assert update.status().rollout.state == "done"
+    assert engine.sim.replacements() == dict.fromkeys(names(2), 1)
+
+
+def test_a_command_that_slurm_keeps_refusing_holds_up_no_check_and_no_order(make_engine, check):
+    engine = fleet(make_engine, 2, rollout={"check": check.argv})
+    engine.sim.submit_job("q", nodes="q-st-cr-2")
+    update = roll(engine, 2, drain_deadline=10, on_deadline="requeue", kill_jobs=True)
+    engine.sim.faults.fail("slurm.requeue_jobs", times=None, passing=False)
+
+    engine.client.resume_rollout(update.id)
+    engine.run_for(600)
+
+    report = engine.client.rollout(update.id)
+    assert (report.rollout.done, report.asked) == ("q-st-cr-1", None)

@@ -11,6 +11,7 @@ from slurmroll.health.records import BREAKER_OPEN, Record
 from slurmroll.health.settings import ACTIONS, DAY, HealthSettings
 from slurmroll.health.status import Finding
 from slurmroll.health.verdict import Action, Kind
+from slurmroll.rollout.model import UNDER_WAY
 from slurmroll.rollout.repairs import Repair, RepairProgress
 
 ID_PREFIX = "health-"
@@ -50,6 +51,11 @@ class Decisions:
             else:
                 self._begin(record)
 
+    def break_quiet(self, record: Record) -> None:
+        """After each report, since the next may clear a fault before anything is decided."""
+        if record.quiet_since is not None and self._faults(record):
+            record.quiet_since = None
+
     def release(self, record: Record, by: str) -> None:
         record.forget(record.findings)
         record.begun, record.doubts = [], {}
@@ -73,7 +79,8 @@ class Decisions:
             why = f"dropped by {by} at the breaker's reset"
             record.set_aside(doubted, why, self.now + self.settings.dismissal)
             record.note(self.now, why)
-            if is_of_storm and record.repair and not record.held:
+            # One that is being replaced still has the gate to pass.
+            if is_of_storm and record.repair and not (record.held or record.phase in UNDER_WAY):
                 record.begun = record.begun[:-1]
                 self._end(record, "returned to service")
         self.breaker.tripped_at, self.breaker.reason, self.breaker.taken = None, "", {}
@@ -94,8 +101,7 @@ class Decisions:
         record.action = self._action(record)
         if record.action == "ignore":
             record.withheld, record.approved = "", False
-        else:
-            record.quiet_since = None
+        self.break_quiet(record)
         if record.repair:
             self._steer(record, record.repair)
         elif record.action != "ignore":
@@ -171,7 +177,7 @@ class Decisions:
         return True
 
     def _steer(self, record: Record, current: Repair) -> None:
-        if record.phase in ("replacing", "checking", "failed"):
+        if record.phase in (*UNDER_WAY, "failed"):
             record.withheld = ""
             return
         if record.action == "ignore":

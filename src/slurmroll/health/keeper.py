@@ -121,8 +121,9 @@ class HealthKeeper:
         for letter, said in readable:
             by = letter.fields.get("by", "")[:200]
             if isinstance(said, Verdict):
-                verdict = xid.remapped(said, self._settings.xids)
-                desk.record_of(said.node).absorb(verdict, letter.id, by, decisions.now - letter.age)
+                verdict, record = xid.remapped(said, self._settings.xids), desk.record_of(said.node)
+                record.absorb(verdict, letter.id, by, decisions.now - letter.age)
+                decisions.break_quiet(record)
                 continue
             for record in desk.fetch(said.release):
                 decisions.release(record, by)

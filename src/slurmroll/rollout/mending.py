@@ -7,13 +7,12 @@ from functools import cached_property
 from slurmroll.cluster import nodes as states
 from slurmroll.cluster.interface import NodeCommand, NodeState
 from slurmroll.rollout.cycle import BOOT_ROUNDING
-from slurmroll.rollout.model import OutdatedNode
+from slurmroll.rollout.model import UNDER_WAY, OutdatedNode
 from slurmroll.rollout.repairs import Ledger, Repair, RepairProgress, fence_of
 from slurmroll.rollout.turns import Turns
 from slurmroll.slurm import hostlist
 from slurmroll.updates.status import storable
 
-_BEGUN = ("replacing", "checking")
 _MAX_REASON = 200
 
 
@@ -69,7 +68,7 @@ class Mender:
         self, name: str, progress: RepairProgress, state: NodeState, rolling: bool
     ) -> RepairProgress:
         fenced = name in self._survey.fences.get(fence_of(name), ())
-        begun = progress.phase in _BEGUN
+        begun = progress.phase in UNDER_WAY
         if rolling or begun:
             progress = progress.but(drained=False)
         lifted = not fenced or (progress.drained and not states.is_out_of_service(state))
@@ -143,13 +142,12 @@ class Mender:
 
     def _let_go(self, name: str, state: NodeState | None, rolling: bool) -> bool:
         """Whether nothing of the repair is left on the cluster."""
-        if fence_of(name) not in self._survey.fences:
-            return True
-        is_drained = state and state.flags & {"drain", "cloud"} == {"drain"} and not rolling
-        if state and is_drained and states.is_marked_by_us(state):
-            self._turns.acts.give(name, NodeCommand.UNDRAIN)
-        self._turns.acts.fences[fence_of(name)] = frozenset()
-        return False
+        is_fenced = fence_of(name) in self._survey.fences
+        if is_fenced:
+            self._turns.acts.fences[fence_of(name)] = frozenset()
+        if state is None or "cloud" in state.flags or rolling:
+            return not is_fenced
+        return not (self._turns.lift_drain(name, state) or is_fenced)
 
     @cached_property
     def _static(self) -> frozenset[str]:
@@ -162,7 +160,7 @@ class Mender:
 
 
 def _following(before: RepairProgress | None, repair: Repair) -> RepairProgress:
-    if before and (before.repair.id == repair.id or before.phase in _BEGUN):
+    if before and (before.repair.id == repair.id or before.phase in UNDER_WAY):
         return before.but(repair=repair)
     if before and before.is_out:
         hold = {"seen_by": before.seen_by, "drained": before.drained}

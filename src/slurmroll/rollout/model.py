@@ -14,7 +14,8 @@ from slurmroll.rollout.status import RolloutStatus
 from slurmroll.slurm import hostlist
 
 Phase = Literal["queued", "draining", "replacing", "checking", "failed", "skipped"]
-OUT = ("draining", "replacing", "checking", "failed")
+UNDER_WAY = ("replacing", "checking")
+OUT = ("draining", *UNDER_WAY, "failed")
 
 Alike = TypeVar("Alike")
 

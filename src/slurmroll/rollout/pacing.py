@@ -5,6 +5,7 @@ from collections.abc import Collection
 from slurmroll.cluster import nodes as states
 from slurmroll.cluster.interface import NodeCommand, NodeState
 from slurmroll.revision import Strategy
+from slurmroll.rollout import repairs
 from slurmroll.rollout.advance import reason_of
 from slurmroll.rollout.model import OUT, OutdatedNode, Rollout
 from slurmroll.rollout.settings import ENDS_JOBS, Pace
@@ -127,6 +128,8 @@ class Pacer:
         held, fence = frozenset(self.having(*OUT)), rollout.fence_name
         if held != (standing := self._survey.fences.get(fence, frozenset())):
             self._turns.acts.fences[fence] = held
+            for name in standing - held:
+                self._leave_no_drain(name)
         return rollout.with_done(self._done).but(
             waiting=self.nodes,
             left_alone=self._left_alone,
@@ -135,6 +138,14 @@ class Pacer:
             budget=budget,
             started=True,
         )
+
+    def _leave_no_drain(self, name: str) -> None:
+        """On a node that failed before it was replaced. A repair lifts its own."""
+        state, is_repaired = self._survey.state(name), repairs.fence_of(name) in self._survey.fences
+        if state is None or is_repaired or name in self._turns.being_replaced:
+            return
+        if "cloud" not in state.flags or state.reason == reason_of(self.rollout):
+            self._turns.lift_drain(name, state)
 
     def _move(self, name: str, node: OutdatedNode, state: NodeState) -> OutdatedNode | None:
         theirs = states.is_not_ours_to_touch(state)

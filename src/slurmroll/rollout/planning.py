@@ -10,6 +10,7 @@ from slurmroll.rollout import budget, repairs
 from slurmroll.rollout.settings import ENDS_JOBS, Pace, nodes_in
 from slurmroll.rollout.status import RolloutPreview
 from slurmroll.rollout.survey import Survey
+from slurmroll.rollout.turns import NO_REBOOT_REMEDY
 from slurmroll.slurm import hostlist
 from slurmroll.updates.request import Request
 
@@ -87,8 +88,7 @@ def objections(head: HeadNode, request: Request, plan: Plan) -> Iterator[Finding
         if live == "(null)" and not added:
             yield Finding(
                 code="cannot_replace_nodes",
-                message=f"nothing can reboot {hostlist.fold(plain)}: set RebootProgram in "
-                "slurm.conf, or rollout.replace in the site file",
+                message=f"nothing can reboot {hostlist.fold(plain)}: {NO_REBOOT_REMEDY}",
             )
 
 

@@ -10,7 +10,7 @@ from typing import Literal
 from pydantic import Field
 
 from slurmroll.frozen import Frozen
-from slurmroll.journal.journal import Journal, _read, _write
+from slurmroll.journal.journal import Journal
 from slurmroll.journal.lock import Lock
 from slurmroll.planner.guards import FENCE_PREFIX
 from slurmroll.rollout.model import Changing, OutdatedNode
@@ -72,11 +72,11 @@ def ask(journal: Journal, repairs: Iterable[Repair] = (), withdraw: Collection[s
         after = {node: repair for node, repair in before.items() if node not in gone}
         after |= {repair.node: repair for repair in repairs}
         if after != before:
-            _write(journal.directory / "repairs-wanted.json", Wanted(repairs=after))
+            journal.write("repairs-wanted", Wanted(repairs=after))
 
 
 def wanted(journal: Journal) -> dict[str, Repair]:
-    return (_read(journal.directory / "repairs-wanted.json", Wanted) or Wanted()).repairs
+    return (journal.read("repairs-wanted", Wanted) or Wanted()).repairs
 
 
 def progress(journal: Journal) -> dict[str, RepairProgress]:
@@ -99,8 +99,8 @@ def fences(journal: Journal) -> set[str]:
 
 
 def ledger(journal: Journal) -> Ledger:
-    return _read(journal.directory / "repairs.json", Ledger) or Ledger()
+    return journal.read("repairs", Ledger) or Ledger()
 
 
 def save_ledger(journal: Journal, changed: Ledger) -> None:
-    _write(journal.directory / "repairs.json", changed)
+    journal.write("repairs", changed)

@@ -8,7 +8,7 @@ from slurmroll.errors import Fault
 from slurmroll.head_node import HeadNode
 from slurmroll.rollout import budget, experience, repairs, storage
 from slurmroll.rollout.mending import Mender
-from slurmroll.rollout.model import OUT, Rollout
+from slurmroll.rollout.model import OUT, UNDER_WAY, Rollout
 from slurmroll.rollout.pacing import Pacer
 from slurmroll.rollout.programs import Program, Result
 from slurmroll.rollout.repairs import Ledger
@@ -76,7 +76,7 @@ def look(
         pacer.move()
     mender = Mender(ledger, wanted, turns, controller)
     if not starting:
-        mender.move(_in_phase(rollouts, "replacing", "checking") | _moving(pacers))
+        mender.move(_in_phase(rollouts, *UNDER_WAY) | _moving(pacers))
 
     pinned = budget.taken_by(resting) | mender.out()
     if open_ids:
@@ -96,8 +96,11 @@ def look(
     return Round(after, changed, news, turns.acts, survey.fences, turns.times)
 
 
-def apply(head: HeadNode, round_: Round) -> None:
-    """All but the programs, which the caller runs without the cluster's lock."""
+def apply(head: HeadNode, round_: Round) -> Fault | None:
+    """All but the programs, which the caller runs without the cluster's lock.
+
+    Returns the first act's fault, since one node's trouble must not hold up the others.
+    """
     journal, slurm, acts = head.journal, head.cluster.slurm, round_.acts
     # The later rollout first, so that a node which changes hands is never nobody's.
     for rollout in round_.changed:
@@ -105,22 +108,21 @@ def apply(head: HeadNode, round_: Round) -> None:
     if round_.ledger:
         repairs.save_ledger(journal, round_.ledger)
     calls: list[Callable[[], None]] = [
-        partial(slurm.update_nodes, names, command, reason)
+        partial(slurm.update_nodes, sorted(names), command, reason)
         for (command, reason), names in acts.commands.items()
     ]
     calls += [partial(slurm.requeue_jobs, sorted(acts.requeue))]
     calls += [partial(slurm.cancel_jobs, sorted(acts.cancel)), partial(_move_fences, head, round_)]
     faults = []
-    for call in calls:  # one node's trouble must not hold up the others
+    for call in calls:
         try:
             call()
         except Fault as fault:
             faults.append(fault)
-    if faults:
-        raise faults[0]
     experience.note(journal, round_.turn_times)
     for rollout in round_.rollouts:
         storage.retire_if_due(head, rollout)
+    return next(iter(faults), None)
 
 
 def _admit_repairs(
@@ -167,4 +169,4 @@ def _in_phase(rollouts: list[Rollout], *phases: str) -> set[str]:
 
 
 def _moving(pacers: list[Pacer]) -> set[str]:
-    return {name for pacer in pacers for name in pacer.having("replacing", "checking")}
+    return {name for pacer in pacers for name in pacer.having(*UNDER_WAY)}

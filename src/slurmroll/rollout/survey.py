@@ -64,7 +64,7 @@ class Survey:
 
 @dataclass
 class Acts:
-    commands: dict[tuple[NodeCommand, str], list[str]] = field(default_factory=dict)
+    commands: dict[tuple[NodeCommand, str], set[str]] = field(default_factory=dict)
     fences: dict[str, frozenset[str]] = field(default_factory=dict)  # those that are to change
     requeue: set[str] = field(default_factory=set)
     cancel: set[str] = field(default_factory=set)
@@ -72,7 +72,7 @@ class Acts:
 
     def give(self, name: str, command: NodeCommand, reason: str = "") -> None:
         key = (command, reason if command in states.MARKS else "")
-        self.commands.setdefault(key, []).append(name)
+        self.commands.setdefault(key, set()).add(name)
 
     def describe(self) -> Iterator[str]:
         for (command, _), names in self.commands.items():

@@ -10,12 +10,15 @@ from slurmroll.cluster import nodes as states
 from slurmroll.cluster.interface import NodeCommand, NodeState
 from slurmroll.rollout import programs
 from slurmroll.rollout.cycle import BOOT_ROUNDING, Cycle, has_rebooted, noting_their_drain
-from slurmroll.rollout.model import OutdatedNode
+from slurmroll.rollout.model import UNDER_WAY, OutdatedNode
 from slurmroll.rollout.programs import Program, Result
 from slurmroll.rollout.survey import Acts, Survey
 from slurmroll.updates.status import storable
 
+NO_REBOOT_REMEDY = "set RebootProgram in slurm.conf, or rollout.replace in the site file"
+
 _ASK_AGAIN = 5.0
+_UNWATCHED = 120.0  # far longer than the worker leaves between two looks
 
 
 @dataclass
@@ -41,6 +44,10 @@ class Turns:
         self, name: str, node: OutdatedNode, state: NodeState, fence: str, reason: str
     ) -> OutdatedNode | None:
         """The node's record, or None once it has passed the gate."""
+        limit = self.survey.head.site.timing.replacement
+        if node.phase in UNDER_WAY and self.survey.now - node.since > limit + _UNWATCHED:
+            # The worker was away or paused, so the node has waited for us and not we for it.
+            node = node.but(since=self.survey.now)
         if node.phase == "draining":
             node = self._drain(name, node, state, fenced=name in self.survey.fences.get(fence, ()))
         if node.phase == "checking" and (states.is_off(state) or states.is_booting(state)):
@@ -54,8 +61,7 @@ class Turns:
                 self.times.append(self.survey.now - node.since)
                 return None
             node = checked
-        limit = self.survey.head.site.timing.replacement
-        if node.phase in ("replacing", "checking") and self.survey.now - node.since > limit:
+        if node.phase in UNDER_WAY and self.survey.now - node.since > limit:
             seen = node.why or f"Slurm shows it as {'+'.join(sorted(state.flags))} {state.reason}"
             return _failed(node, f"not back in service after {limit:g} s: {seen.strip()}")
         return node
@@ -64,6 +70,13 @@ class Turns:
         """For one that failed. A machine that is new by now is only checked again."""
         afresh = {"asked": False, "due": 0, "why": "", "their_reason": None}
         return node.but(phase="replacing", since=self.survey.now, **afresh)
+
+    def lift_drain(self, name: str, state: NodeState) -> bool:
+        """Whether there is one of ours to lift."""
+        if is_owed := states.is_marked_by_us(state) and "invalid_reg" not in state.flags:
+            # Not UNDRAIN: one that went DOWN meanwhile has kept our reason, and would stay DOWN.
+            self.acts.give(name, NodeCommand.RESUME)
+        return is_owed
 
     def _drain(
         self, name: str, node: OutdatedNode, state: NodeState, *, fenced: bool
@@ -106,6 +119,9 @@ class Turns:
             return node.but(phase="checking", due=0, why="")
         if states.is_rebooting(state) or states.is_held_by_a_person(state):
             return node
+        by_program = self.survey.head.site.rollout.replace
+        if not (by_program or "rebootprogram" in self.survey.configuration.settings):
+            return _failed(node, f"nothing can reboot it: {NO_REBOOT_REMEDY}")
         if not states.is_marked_by_us(state):
             # Slurm then keeps our reason, even after a reboot that it did not expect.
             self.acts.give(name, NodeCommand.DRAIN, reason)
@@ -115,7 +131,7 @@ class Turns:
             return self._after(node, result).but(asked=result.verdict == "good")
         if node.asked or self.survey.is_busy(name) or (boot is None and states.answers(state)):
             return node
-        if self.survey.head.site.rollout.replace:
+        if by_program:
             # After a crash, one that has gone silent shows that the program did run.
             return self._run(node, program) if states.answers(state) or not node.due else node
         self.acts.give(name, NodeCommand.REBOOT)

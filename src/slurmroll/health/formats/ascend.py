@@ -160,7 +160,8 @@ def classify(tree: Tree) -> Verdict:
         heading["time"] = report.DeviceInfoCfg.DeviceInfo.UpdateTime or None
 
     annotations = report.annotations or _flattened(report)
-    _read_noded(reading, annotations.noded.strip(), report.labels.noded if report.labels else "")
+    label = report.labels.noded.strip() if report.labels else ""
+    _read_noded(reading, annotations.noded.strip(), label)
     _read_status(reading, "switch", _SWITCH, annotations.switch.strip(), _SWITCH_KINDS)
     if report.annotations or has_documents:
         _read_cards(reading, annotations)
@@ -182,11 +183,11 @@ def _flattened(report: _Report) -> _Annotations:
 
 
 def _read_noded(reading: _Reading, status: str, label: str) -> None:
-    if label.strip() == "on":
+    if label == "on":
         _read_status(reading, "noded", _NODED, status, _NODED_KINDS)
-    elif status == "Healthy" or label.strip() == "off":
+    elif status == "Healthy" or label:  # a report without the label may only have left it out
         reading.covers.append(("noded", None))
-    if label.strip() != "on" and status not in ("", "Healthy"):
+    if label != "on" and status not in ("", "Healthy"):
         reading.notes.append(f"{_NODED} is {quote(status)}, but the label {_LABEL} is not 'on'")
 
 
@@ -218,6 +219,7 @@ def _read_cards(reading: _Reading, given: _Annotations) -> None:
 
     found: dict[tuple[str, Kind], list[_Fault]] = {(card, Kind.CARD_UNHEALTHY): [] for card in dead}
     found |= {(card, Kind.CARD_NETWORK_UNHEALTHY): [] for card in cut}
+    mismatched: set[str] = set()
     for fault in (*(given.faults_910 or ()), *(given.faults_310 or ()), *(given.faults_310p or ())):
         card, handling = fault.npu_name, fault.handling
         reading.faults.append(
@@ -234,11 +236,11 @@ def _read_cards(reading: _Reading, given: _Annotations) -> None:
             is_complete = False
         if (card in dead or card in cut) and kind is not Kind.CARD_SUBHEALTHY:
             kind = Kind.CARD_UNHEALTHY if card in dead else Kind.CARD_NETWORK_UNHEALTHY
-        elif handling in _ALWAYS_LISTED:
-            reading.notes.append(
-                f"mismatch: {card} has the fault {handling}, but is in no faulty list"
-            )
-            is_complete = False
+        is_listed = card in dead or (card in cut and fault.fault_type != "CardUnhealthy")
+        if handling in _ALWAYS_LISTED and not is_listed:
+            lists_it = "only the network's list" if card in cut else "no faulty list"
+            reading.notes.append(f"mismatch: {card} has the fault {handling}, but is in {lists_it}")
+            mismatched.add(card)
         found.setdefault((card, kind), []).append(fault)
 
     reading.findings += (
@@ -247,11 +249,12 @@ def _read_cards(reading: _Reading, given: _Annotations) -> None:
             check="cards",
             device=card,
             code=",".join(filter(None, (fault.fault_code for fault in faults))),
-            message=", ".join(dict.fromkeys(fault.handling for fault in faults)),
+            message=", ".join(dict.fromkeys(fault.handling for fault in faults))
+            + (" (mismatch: the card is not listed as unhealthy)" if card in mismatched else ""),
         )
         for (card, kind), faults in found.items()
     )
-    if is_complete:
+    if is_complete and not mismatched:
         reading.covers.append(("cards", None))
 
 

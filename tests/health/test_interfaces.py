@@ -35,7 +35,8 @@ def test_every_way_in_is_recorded_and_by_default_nothing_is_touched(
             reporter.release_nodes("lab", NODE)
 
         def senders():
-            return {f.source: f.by for node in reporter.health("lab").nodes for f in node.findings}
+            nodes = stack.client.health("lab").nodes
+            return {f.source: f.by for node in nodes for f in node.findings}
 
         eventually(lambda: len(senders()) >= 6)
         assert senders().keys() == {"cli", "python", "keywords", "argument", "http", "remote"}

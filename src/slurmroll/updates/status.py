@@ -127,5 +127,6 @@ class HistoryEntry(Frozen):
     source: str
     submitter: str = ""
     reason: str = ""
+    commit: str | None = None  # of the git checkout that it came from
     committed_at: datetime
     changes: tuple[str, ...] = ()

@@ -34,13 +34,10 @@ def submit(task: "Task[Any, Any]", /, *args: object, **kwargs: object) -> str:
         request = checked(lambda: Request.model_validate({"cluster": cluster} | fields))
         if request.cluster != cluster:
             raise Refused("bad_request", f"this is the queue of {cluster}, not {request.cluster}")
+        update = _client(task).send(request.model_copy(update={"id": update_id}))
     except Refused as error:
         _record_refusal(runner, update_id, error)
         raise StepFailed(f"update {update_id} refused: {error}") from None
-    try:
-        update = _client(task).send(request.model_copy(update={"id": update_id}))
-    except Refused as error:
-        raise StepFailed(str(error)) from None
     return f"update {update_id} {'was submitted before' if update.repeated else 'queued'}"
 
 

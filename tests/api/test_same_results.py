@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from slurmroll import WaitTimedOut
+from slurmroll import Client, Refused, WaitTimedOut
 from tests.api.server import fresh_config
 from tests.cli.running import HOSTILE, json_of, packages_loaded_by
 from tests.flower.server import free_port
@@ -109,6 +109,8 @@ def test_a_bad_token_or_address_is_named(api, cli, monkeypatch):
     assert error(2, TOKEN="") == "no_token"
     assert error(2, TOKEN="wrong") == error(2, TOKEN="wröng") == "bad_token"
     assert error(2, URL="localhost:8080") == error(2, URL="http://a:b@localhost") == "bad_api_url"
+    with pytest.raises(Refused, match="without a path"):
+        Client(f"{api.url}/v1").updates()
     assert error(3, URL=f"http://127.0.0.1:{free_port()}") == "api_unreachable"
     monkeypatch.setenv("SLURMROLL_API_TOKEN", f"{api.token()}\r\n")
     assert cli("list").returncode == 0

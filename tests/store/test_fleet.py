@@ -11,6 +11,7 @@ from slurmroll.fleet.file import load_fleet
 from slurmroll.store import watching
 from slurmroll_apps.cli import main
 from tests.api.server import ApiServer
+from tests.dialects.inventories import NODES, facts_of, inventory, machine
 from tests.support.changes import GROWN, START, with_image
 from tests.support.engine import Engine
 from tests.support.lab import cluster_config, queue
@@ -175,6 +176,21 @@ def test_a_secret_is_sealed_before_any_request_leaves(fleet):
 
     sent = wave.requests[0].model_dump_json()
     assert "StoragePass=" in sent and "hunter2" not in sent
+
+
+def test_an_inventory_is_evaluated_with_each_clusters_facts(fleet):
+    inventory(fleet.directory / "inventory")
+    for name, cores in (("a", 2), ("b", 6)):
+        facts = facts_of({node: machine(cores=cores) for node in NODES})
+        (fleet.directory / f"{name}.json").write_text(facts.text)
+    path = fleet.directory / "fleet.yaml"
+    path.write_text("config: inventory\nfacts: '{cluster}.json'\nwaves:\n- clusters: [a, b]\n")
+
+    [wave] = load_fleet(fleet.client, path, "run")
+
+    assert all("lab_batch" in request.config.evaluated for request in wave.requests)
+    facts = [json.loads(request.facts.text)["n1"] for request in wave.requests]
+    assert [each["ansible_processor_cores"] for each in facts] == [2, 6]
 
 
 def test_a_fleet_can_be_rolled_back(fleet):

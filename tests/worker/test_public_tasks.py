@@ -50,6 +50,7 @@ def test_a_malformed_request_is_recorded_as_refused_under_its_id(stack):
         "wrong-type": {"cluster": "lab", "config": 7},
         "wrong-queue": {"cluster": "elsewhere", "config": GROWN},
         "not-yaml": {"cluster": "lab", "config": "{"},
+        "only-a-forecast": {"cluster": "lab", "config": GROWN, "forecast": True},
     }
     for update_id, request in requests.items():
         send(stack, "slurmroll.submit", id=update_id, **request)

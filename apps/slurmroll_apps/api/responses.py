@@ -8,8 +8,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
-from slurmroll.client.operation import bad_request
 from slurmroll.errors import Refused, SlurmrollError
+from slurmroll.updates.bad_request import bad_request
 from slurmroll.wire.problems import MEDIA_TYPE, Problem
 
 _CODES = {404: "no_such_route", 405: "wrong_method", 413: "too_large"}

@@ -2,7 +2,8 @@
 
 import inspect
 import threading
-from collections.abc import Callable, Coroutine
+from collections import Counter
+from collections.abc import Callable, Coroutine, Iterator
 from functools import partial
 from typing import Annotated, Any
 
@@ -15,6 +16,7 @@ from starlette.responses import Response
 from slurmroll.client import Update
 from slurmroll.client.operation import Operation
 from slurmroll.client.remote import REPEATED_HEADER
+from slurmroll.updates.bad_request import bad_request
 from slurmroll.updates.status import Status
 from slurmroll.wire import paths
 from slurmroll_apps.api import idempotency, streams
@@ -156,11 +158,31 @@ def _guarded(operation: Operation) -> type[APIRoute]:
 
             async def guarded(request: Request) -> Response:
                 caller_of(request).token.check_scope(operation.scope)
-                return await handle(await JsonRequest.read(request, operation.largest))
+                read = await JsonRequest.read(request, operation.largest)
+                if problems := list(_ignored(operation, request, await read.json())):
+                    raise bad_request(problems)
+                return await handle(read)
 
             return guarded
 
     return Guarded
+
+
+def _ignored(operation: Operation, request: Request, body: Any) -> Iterator[dict[str, Any]]:
+    """What FastAPI would pass over, so that `rollback?to=1` would go to another revision."""
+    places = {name: operation.place_of(name) for name in operation.arguments.model_fields}
+
+    def problem(name: str, message: str) -> dict[str, Any]:
+        return {"type": "value_error", "loc": [name], "msg": message}
+
+    for name, count in Counter(name for name, _ in request.query_params.multi_items()).items():
+        if places.get(name) != "query":
+            there = " but of the JSON body" if places.get(name) == "body" else ""
+            yield problem(name, f"is not a parameter of this route's query{there}")
+        elif count > 1:
+            yield problem(name, "is given more than once")
+    if body not in (None, {}) and "body" not in places.values():
+        yield problem("body", "this route takes none")
 
 
 def _parameter(name: str, annotation: Any, *, optional: bool = False) -> inspect.Parameter:

@@ -8,7 +8,6 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
 from typing import Annotated, Any, Literal, TypeVar, cast, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, create_model
@@ -18,16 +17,14 @@ from pydantic_core import PydanticSerializationError
 from slurmroll.client.access import Scope
 from slurmroll.client.session import Session
 from slurmroll.errors import Refused
-from slurmroll.findings import Finding
 from slurmroll.store.connection import reaching
+from slurmroll.updates.bad_request import bad_request
 from slurmroll.wire import paths
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 Seconds = Annotated[float, Field(ge=0, le=366 * 24 * 3600, allow_inf_nan=False)]
 
 OPERATIONS: list["Operation"] = []
-
-_MOST_FINDINGS = 200
 
 
 @dataclass(frozen=True)
@@ -156,17 +153,6 @@ def operation(
         return cast(Method, call)
 
     return decorate
-
-
-def bad_request(problems: Any) -> Refused:
-    return Refused.because(
-        Finding(
-            code="bad_request",
-            path=".".join(map(str, problem["loc"])) or None,
-            message=problem["msg"].removeprefix("Value error, "),
-        )
-        for problem in islice(problems, _MOST_FINDINGS)
-    )
 
 
 def too_large(limit: int) -> Refused:

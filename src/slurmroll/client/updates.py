@@ -26,18 +26,20 @@ from slurmroll.updates.status import Error
 _ROLLBACK_OPTIONS = {
     name: info
     for name, info in Request.model_fields.items()
-    if name not in ("cluster", "config", "rollback_to")
+    if name not in ("cluster", "config", "rollback_to", "forecast")
 }
 
 
 class UpdateOperations(FollowingOperations, ClusterOperations, SealingOperations):
     def submit(self, config: File, *, cluster: str, **options: Any) -> Update:
         """Queue `config` for `cluster`. The options are the other fields of `Request`."""
-        return self.send(self._request_for(config, cluster, options))
+        return self.send(self.request_for(config, cluster=cluster, **options))
 
     @operation("POST", "/updates", Scope.SUBMIT)
     def send(self, request: Request) -> Update:
         """Queue an update. The same id with the same content is the same update."""
+        if request.forecast:
+            raise Refused("bad_request", "forecast is for a plan, and a submission really acts")
         if self._grant:
             request = request.model_copy(update={"submitter": self._grant.name})
         update_id = request.id or new_id()
@@ -75,7 +77,7 @@ class UpdateOperations(FollowingOperations, ClusterOperations, SealingOperations
         return self.send(checked(lambda: Request.model_validate(fields | {"rollback_to": to})))
 
     def plan(self, config: File, *, cluster: str, timeout: float = 300, **options: Any) -> Plan:
-        return self.plan_request(self._request_for(config, cluster, options), timeout)
+        return self.plan_request(self.request_for(config, cluster=cluster, **options), timeout)
 
     @operation("POST", "/plans", Scope.SUBMIT)
     def plan_request(self, request: Request, timeout: Seconds = 300) -> Plan:
@@ -108,8 +110,8 @@ class UpdateOperations(FollowingOperations, ClusterOperations, SealingOperations
         )
         return Update(self, update_id)
 
-    def _request_for(self, config: File, cluster: str, options: dict[str, Any]) -> Request:
-        """Sealed here, so that no secret reaches the API in clear."""
+    def request_for(self, config: File | None, *, cluster: str, **options: Any) -> Request:
+        """What `submit` would send. It is sealed, so that no secret reaches the API in clear."""
 
         def earlier_facts() -> Document | None:
             return self.show(cluster).facts if self.live(cluster).revision else None

@@ -108,8 +108,7 @@ def _request(
             raise Refused("bad_value", f"{name} must name a file")
         fields[name] = folder / named
     config = fields.pop("config", None)
-    # As `submit` does it: with the cluster's earlier facts, and sealed before it leaves here.
-    return client._request_for(config, cluster, fields | {"id": f"{run_id}.{cluster}"})
+    return client.request_for(config, cluster=cluster, id=f"{run_id}.{cluster}", **fields)
 
 
 def _placed(error: Refused, tree: Tree, at: KeyPath) -> list[Finding]:

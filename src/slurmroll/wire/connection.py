@@ -68,7 +68,13 @@ class ApiConnection:
         from slurmroll.wire.problems import Problem
 
         with suppress(ValueError):
-            return Problem.model_validate_json(response.read(), extra="ignore").error()
+            problem = Problem.model_validate_json(response.read(), extra="ignore")
+            if problem.code == "no_such_route":
+                problem.detail = (
+                    f"the API has no route {response.url.path}: give its URL without a path, "
+                    "or upgrade it"
+                )
+            return problem.error()
         if response.status_code == httpx.codes.REQUEST_ENTITY_TOO_LARGE:
             return Refused("too_large", f"a proxy at {self._url} refuses a request of this size")
         return self.unreachable(f"it answered {response.status_code} {response.reason_phrase}")

@@ -16,6 +16,8 @@ _STATUS_OF_CODE = {
     "unknown_cluster": HTTPStatus.NOT_FOUND,
     "unknown_update": HTTPStatus.NOT_FOUND,
     "no_such_revision": HTTPStatus.NOT_FOUND,
+    "no_rollout": HTTPStatus.NOT_FOUND,
+    "unknown_node": HTTPStatus.NOT_FOUND,
     "no_request": HTTPStatus.NOT_FOUND,
     "too_large": HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
     "bad_request": HTTPStatus.UNPROCESSABLE_ENTITY,

@@ -65,6 +65,12 @@ groups:
         annotations:
           summary: "A rollout on {{ $labels.cluster }} has halted, or cannot replace a node"
 
+      - alert: SlurmrollRecordsUnreadable
+        expr: slurmroll_unreadable == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "The records of {{ $labels.cluster }} cannot be read, so it has no other alert"
+
       # Every other rule is silent then.
       - alert: SlurmrollMetricsMissing
         expr: absent(slurmroll_worker_up)

@@ -1,26 +1,25 @@
 """Prometheus metrics, read from Redis at each scrape: the workers need no port."""
 
-import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import islice
+from functools import partial
 
 from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from slurmroll.slurm import hostlist
-from slurmroll.store import reading
+from slurmroll.store import isolation, reading, snapshots
 from slurmroll.store.connection import Connection
-from slurmroll.store.keys import Keys
-from slurmroll.store.reading import Json
+from slurmroll.store.snapshots import Snapshot
 from slurmroll.updates.names import StepState
+from slurmroll.updates.status import storable
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 # No label holds an id or anyone's text, so the number of series follows that of the clusters.
 GAUGES = {
+    "unreadable": "Whether the cluster's records cannot be read. It then has no other metric.",
     "worker_up": "Whether the cluster's worker holds its lease.",
     "observed_timestamp_seconds": "When the worker last looked at the head node.",
     "slurmctld_up": "Whether slurmctld answered then.",
@@ -44,16 +43,6 @@ _NODE_COUNTS = ("faulty", "held", "waiting")
 Sample = tuple[str, float, dict[str, str]]
 
 
-@dataclass
-class _Snapshot:
-    live: Json
-    counts: dict[str, int]
-    health: dict[str, str]
-    active: Json | None = None
-    last: Json | None = None
-    rollouts: list[Json] = field(default_factory=list)
-
-
 class ClusterCollector(Collector):
     """Of these clusters, or of all. Its round trips do not grow with their number."""
 
@@ -64,11 +53,10 @@ class ClusterCollector(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         names = reading.clusters(self._redis) if self._clusters is None else self._clusters
         families = {name: GaugeMetricFamily(f"slurmroll_{name}", GAUGES[name]) for name in GAUGES}
-        for cluster, snapshot in _read(self._redis, names).items():
-            for subject in (_head_node, _updates, _rollouts, _health):
-                for name, value, labels in subject(snapshot):
-                    family = families[name]
-                    family.add_sample(family.name, {"cluster": cluster} | labels, value)
+        samples, spoilt = isolation.apart(partial(_samples, self._redis), names)
+        samples += [("unreadable", name in spoilt, {"cluster": name}) for name in names]
+        for name, value, labels in samples:
+            families[name].add_sample(families[name].name, labels, value)
         yield from families.values()
 
 
@@ -77,30 +65,16 @@ def exposition(redis: Connection, clusters: Sequence[str] | None = None) -> byte
     return generate_latest(ClusterCollector(redis, clusters))
 
 
-def _read(redis: Connection, clusters: Sequence[str]) -> dict[str, _Snapshot]:
-    lives = reading.lives(redis, clusters)
-    # Not a transaction, which would hold up every worker for as long as it takes.
-    batch = redis.pipeline(transaction=False)
-    for keys in map(Keys.of, lives):
-        batch.zcard(keys.queue).scard(keys.parked).get(keys.active).lindex(keys.finished, -1)
-        batch.smembers(keys.rolling).hgetall(f"{keys.prefix}health")
-    replies, snapshots = iter(batch.execute()), {}
-    for cluster, live in lives.items():
-        queued, parked, active, last, rolling, health = islice(replies, 6)
-        counts = {"queued": queued, "active": int(bool(active)), "parked": parked}
-        snapshots[cluster], keys = _Snapshot(live, counts, health), Keys.of(cluster)
-        # No id is empty, so that stands for none.
-        batch.hget(keys.update(active or ""), "record").hget(keys.update(last or ""), "record")
-        batch.hmget(keys.rollouts, [*rolling, ""])
-    replies = iter(batch.execute())
-    for snapshot in snapshots.values():
-        active, last, rollouts = islice(replies, 3)
-        snapshot.active, snapshot.last = json.loads(active or "null"), json.loads(last or "null")
-        snapshot.rollouts = [json.loads(text) for text in rollouts if text]
-    return snapshots
+def _samples(redis: Connection, clusters: Sequence[str]) -> list[Sample]:
+    return [
+        (name, float(value), {"cluster": cluster} | {k: storable(v) for k, v in labels.items()})
+        for cluster, snapshot in snapshots.read(redis, clusters).items()
+        for subject in (_head_node, _updates, _rollouts, _health)
+        for name, value, labels in subject(snapshot)
+    ]
 
 
-def _head_node(snapshot: _Snapshot) -> Iterator[Sample]:
+def _head_node(snapshot: Snapshot) -> Iterator[Sample]:
     live, pause = snapshot.live, snapshot.live["paused"]
     yield "worker_up", live["worker"] == "online", {}
     yield "paused", pause is not None, {}
@@ -113,7 +87,7 @@ def _head_node(snapshot: _Snapshot) -> Iterator[Sample]:
         yield "clustermgtd_up", live["clustermgtd"] == "running", {}
 
 
-def _updates(snapshot: _Snapshot) -> Iterator[Sample]:
+def _updates(snapshot: Snapshot) -> Iterator[Sample]:
     for place, count in snapshot.counts.items():
         yield "updates", count, {"place": place}
     # Each was read after its id, and may have moved on meanwhile.
@@ -127,7 +101,7 @@ def _updates(snapshot: _Snapshot) -> Iterator[Sample]:
         yield "last_update_timestamp_seconds", _seconds(last["finished_at"]), labels
 
 
-def _rollouts(snapshot: _Snapshot) -> Iterator[Sample]:
+def _rollouts(snapshot: Snapshot) -> Iterator[Sample]:
     rollouts = snapshot.rollouts
     for state in _ROLLOUT_STATES:
         yield "rollouts", sum(rollout["state"] == state for rollout in rollouts), {"state": state}
@@ -135,7 +109,7 @@ def _rollouts(snapshot: _Snapshot) -> Iterator[Sample]:
         yield name, len({node for r in rollouts for node in hostlist.expand(r[key])}), {}
 
 
-def _health(snapshot: _Snapshot) -> Iterator[Sample]:
+def _health(snapshot: Snapshot) -> Iterator[Sample]:
     if health := snapshot.health:
         yield "breaker_open", int(health["breaker_open"]), {}
         for state in _NODE_COUNTS:

@@ -129,11 +129,37 @@ def test_a_body_may_be_saved_as_windows_saves_it(http, encoding):
     assert (answer.status_code, answer.json()["reason"]) == (202, "größer")
 
 
+@pytest.mark.parametrize(
+    ("path", "body", "words"),
+    [
+        ("/clusters/lab/rollback?to=0", None, "to: is not a parameter of this route's query but"),
+        ("/updates/any/retry?step=reconfigure", None, "step: is not a parameter"),
+        ("/updates?dry_run=true", FOR_LATER, "dry_run: is not a parameter"),
+        ("/updates", FOR_LATER | {"forecast": True}, "forecast is for a plan"),
+        ("/clusters/lab/resume", {"only": "rollouts"}, "takes none"),
+        ("/plans?timeout=1&timeout=2", FOR_LATER, "timeout: is given more than once"),
+    ],
+)
+def test_no_part_of_a_request_is_passed_over(http, stack, path, body, words):
+    stack.client.pause("lab")
+    before = [status.id for status in stack.client.updates()]
+
+    answer = http.post(f"/v1{path}", json=body)
+
+    assert problem(answer) == (422, "bad_request")
+    assert words in answer.json()["detail"]
+    assert [status.id for status in stack.client.updates()] == before
+    assert stack.client.live("lab").paused
+
+
 def test_other_errors_are_problems_too(http):
     assert problem(http.get("/v1/nothing")) == (404, "no_such_route")
     assert problem(http.delete("/v1/updates")) == (405, "wrong_method")
     assert problem(http.get("/v1/updates?limit=0")) == (422, "bad_request")
     assert problem(http.get("/v1/updates?clustr=lab")) == (422, "bad_request")
+    assert problem(http.get("/v1/updates?cluster=typo")) == (404, "unknown_cluster")
+    queued = http.post("/v1/updates", json=FOR_LATER).headers["location"]
+    assert problem(http.get(f"{queued}/rollout")) == (404, "no_rollout")
     assert problem(http.get("/v1/updates/nope/watch")) == (404, "unknown_update")
     assert problem(http.get("/v1/clusters/elsewhere/drift")) == (503, "worker_away")
 

@@ -44,6 +44,7 @@ CASES = {
     "waiting for jobs": ({'updates{place="parked"}': "1x60"}, None, 0),
     "a halted rollout": ({'rollouts{state="halted"}': "0 1x60"}, "RolloutStuck", 1),
     "a stuck node": ({"rollout_nodes_stuck": "0 2x60"}, "RolloutStuck", 1),
+    "spoilt records": ({"unreadable": "0 1x60"}, "RecordsUnreadable", 1),
     "Redis is down": ({"worker_up": "1 stale"}, "MetricsMissing", 3),
 }
 

@@ -1,5 +1,6 @@
 """The streams that other services consume."""
 
+from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import takewhile
 
 import pytest
@@ -101,6 +102,23 @@ def test_following_starts_now_and_takes_in_new_clusters(redis):
         count_up(redis, cluster, [n])
 
     assert [event.data["n"] for event in takewhile(bool, stream)] == [1, 2, 3]
+
+
+def test_following_sits_out_a_restart_of_redis(private_redis):
+    redis = connect(private_redis.url)
+    stream = events.follow(redis, lambda: ["a"])
+    assert next(stream) is None
+    count_up(redis, "a", [1])
+    assert [event.data["n"] for event in takewhile(bool, stream)] == [1]
+
+    private_redis.stop()
+    with ThreadPoolExecutor(1) as thread:
+        following = thread.submit(next, filter(None, stream))
+        wait([following], 0.3)
+        private_redis.start()
+        count_up(redis, "a", [2])
+
+        assert following.result(60).data["n"] == 2
 
 
 def test_the_stream_is_bounded_and_a_reader_learns_what_it_missed(redis):

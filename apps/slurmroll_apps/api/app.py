@@ -13,8 +13,10 @@ from starlette.responses import Response
 
 from slurmroll import metrics
 from slurmroll.client import Client
+from slurmroll.client.access import Scope
 from slurmroll.client.operation import OPERATIONS
 from slurmroll.errors import SlurmrollError
+from slurmroll.store import reading
 from slurmroll.wire.problems import MEDIA_TYPE, Problem
 from slurmroll_apps.api.console.pages import add_pages, page_of
 from slurmroll_apps.api.console.rendering import render
@@ -68,6 +70,8 @@ class App(FastAPI):
 
 
 def _metrics(tokens: Tokens, request: Request) -> Response:
-    names = [cluster.name for cluster in caller_of(request).client.clusters()]
+    token = caller_of(request).token
+    token.check_scope(Scope.READ)
     with tokens.redis() as redis:
+        names = list(filter(token.covers, reading.clusters(redis)))
         return Response(metrics.exposition(redis, names), media_type=metrics.CONTENT_TYPE)

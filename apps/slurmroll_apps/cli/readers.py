@@ -1,12 +1,13 @@
 """Updates as plain JSON, from Redis. Without pydantic, so that `status` starts quickly."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
-from slurmroll.store import reading, watching
+from slurmroll.store import isolation, reading, watching
 from slurmroll.store.connection import Connection
 from slurmroll_apps.cli.output import Json
+from slurmroll_apps.cli.views.listings import update_lines
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,13 @@ class RedisReader:
             return reading.status(redis, any_id)
 
     def recent(self, cluster: str | None, limit: int) -> list[Json]:
+        def read(names: Sequence[str]) -> list[Json]:
+            found, _ = reading.page(redis, names, limit)
+            list(update_lines(found))  # with no model, this is what tells a spoilt record
+            return found
+
         with self.redis() as redis:
-            return reading.recent(redis, cluster, limit)
+            return isolation.of_readable(read, reading.chosen(reading.clusters(redis), cluster))
 
     def log(self, any_id: str) -> list[Json]:
         with self.redis() as redis:

@@ -1,5 +1,8 @@
 """Operations on a cluster as a whole."""
 
+import json
+from collections.abc import Sequence
+
 from slurmroll.client.access import Scope
 from slurmroll.client.operation import Seconds, operation
 from slurmroll.client.session import Session
@@ -7,7 +10,7 @@ from slurmroll.errors import Refused
 from slurmroll.frozen import Frozen
 from slurmroll.planner.model import Drift
 from slurmroll.revision import Inputs
-from slurmroll.store import reading
+from slurmroll.store import isolation, snapshots
 from slurmroll.store.questions import Question
 from slurmroll.updates.request import Remark
 from slurmroll.updates.status import HistoryEntry, Live, Pause
@@ -15,15 +18,23 @@ from slurmroll.updates.status import HistoryEntry, Live, Pause
 
 class ClusterStatus(Frozen):
     name: str
-    live: Live
+    live: Live | None = None  # None: see `unreadable`
+    halted_rollouts: int = 0
+    faulty_nodes: int = 0
+    breaker_open: bool = False
+    unreadable: str = ""  # why its records cannot be read
 
 
 class ClusterOperations(Session):
     @operation("GET", "/clusters", Scope.READ)
     def clusters(self) -> list[ClusterStatus]:
         """Every cluster whose worker has ever connected."""
-        lives = reading.lives(self._redis, self._visible_clusters())
-        return [ClusterStatus(name=name, live=Live(**live)) for name, live in lives.items()]
+
+        def read(names: Sequence[str]) -> list[ClusterStatus]:
+            return [_status(*each) for each in snapshots.read(self._redis, names).items()]
+
+        found, spoilt = isolation.apart(read, self._visible_clusters())
+        return found + [ClusterStatus(name=name, unreadable=why) for name, why in spoilt.items()]
 
     @operation("GET", "/clusters/{cluster}", Scope.READ)
     def live(self, cluster: str) -> Live:
@@ -62,3 +73,13 @@ class ClusterOperations(Session):
     def resume(self, cluster: str) -> None:
         """Let queued updates and rollouts go on."""
         self._board(cluster).resume()
+
+
+def _status(name: str, snapshot: snapshots.Snapshot) -> ClusterStatus:
+    return ClusterStatus(
+        name=name,
+        live=Live.model_validate_json(json.dumps(snapshot.live)),  # which refuses lone surrogates
+        halted_rollouts=sum(rollout["state"] == "halted" for rollout in snapshot.rollouts),
+        faulty_nodes=int(snapshot.health.get("faulty", 0)),
+        breaker_open=snapshot.health.get("breaker_open") == "1",
+    )

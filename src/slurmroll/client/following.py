@@ -1,8 +1,9 @@
 """Operations that read updates."""
 
+import json
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated
 
 from pydantic import Field
@@ -12,7 +13,7 @@ from slurmroll.client.operation import Seconds, heartbeat, operation
 from slurmroll.client.session import Session
 from slurmroll.frozen import Frozen
 from slurmroll.planner.model import Plan
-from slurmroll.store import events, reading, watching
+from slurmroll.store import events, isolation, reading, watching
 from slurmroll.store.connection import reaching
 from slurmroll.store.events import POSITION_PATTERN, Event
 from slurmroll.store.records import Records
@@ -42,10 +43,15 @@ class FollowingOperations(Session):
         after: Annotated[str, Field(pattern="^[0-9]{1,18}$")] | None = None,
     ) -> Page:
         """Updates, newest first, of one cluster or of all."""
-        names = self._visible_clusters() if cluster is None else [cluster]
-        found, following = reading.page(self._redis, names, limit, int(after) if after else None)
-        items = [Status.model_validate(status) for status in found]
-        return Page(items=items, next=None if following is None else str(following))
+
+        def read(names: Sequence[str]) -> Page:
+            found, following = reading.page(
+                self._redis, names, limit, int(after) if after else None
+            )
+            page = {"items": found, "next": None if following is None else str(following)}
+            return Page.model_validate_json(json.dumps(page))  # which also refuses lone surrogates
+
+        return isolation.of_readable(read, reading.chosen(self._visible_clusters(), cluster))
 
     def updates(self, cluster: str | None = None, limit: int = 20) -> list[Status]:
         found: list[Status] = []

@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 from slurmroll.client.access import Grant, Scope, local_caller
-from slurmroll.errors import Refused, Unreachable
+from slurmroll.errors import Unreachable
 from slurmroll.store import reading
 from slurmroll.store.board import Board
 from slurmroll.store.connection import connect, redis_url
 from slurmroll.store.questions import Question, Questions
+from slurmroll.unknown import unknown_cluster, unknown_update
 from slurmroll.variables import API_URL_VARIABLE
-from slurmroll.wire.paths import unknown_update
 
 if TYPE_CHECKING:
     from slurmroll.client.remote import Remote
@@ -82,17 +82,13 @@ class Session:
             if time.monotonic() < deadline:
                 time.sleep(0.05)
             elif reading.clusters(self._redis):
-                raise self._unknown_cluster(cluster)
+                raise unknown_cluster(cluster, self._visible_clusters())
             else:
                 raise Unreachable(
                     "worker_away",
                     "no worker has connected to this Redis; on the head node run: slurmroll worker",
                 )
         reading.check_format(cluster, stored_format)
-
-    def _unknown_cluster(self, cluster: str) -> Refused:
-        names = ", ".join(self._visible_clusters()[:20]) or "none"
-        return Refused("unknown_cluster", f"no cluster is named {cluster}; known: {names}")
 
 
 def _cluster_in(body: object) -> str | None:

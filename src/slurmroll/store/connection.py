@@ -42,6 +42,7 @@ def connect_to(address: Address) -> Connection:
         **_tls(address),
         "db": address.db,
         "decode_responses": True,
+        "encoding_errors": "replace",  # a cluster's own user can store any bytes
         "socket_timeout": SOCKET_TIMEOUT,
         "socket_connect_timeout": 2,
         # One more try replaces a connection that a restart of Redis left dead.

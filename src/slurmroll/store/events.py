@@ -2,6 +2,7 @@
 
 import heapq
 import json
+import math
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +11,11 @@ from datetime import UTC, datetime
 from importlib.resources import files
 from typing import Any
 
+from pydantic_core import from_json
+from redis import RedisError
+
 from slurmroll.errors import Refused
+from slurmroll.store import isolation, watching
 from slurmroll.store.connection import LONGEST_BLOCK, Connection
 from slurmroll.store.keys import Keys
 
@@ -21,6 +26,7 @@ POSITION_PATTERN = r"^[0-9]{1,18}(-[0-9]{1,18})?$"
 
 _PAGE = 100
 _PAUSE_FOR_THE_CLOCK = 0.05
+_PAUSE_FOR_REDIS = 0.2
 
 Entry = list[str]  # a stream entry's names and values, in turn
 _Stored = tuple[str, dict[str, str]]
@@ -73,8 +79,8 @@ def read(redis: Connection, clusters: Sequence[str], after: str, until: str) -> 
     """In the order in which they happened. `until` is `now`, or an earlier position."""
     after = _checked(after)
     streams = {Keys.of(cluster).events: cluster for cluster in clusters}
-    pages = redis.xread(dict.fromkeys(streams, after), count=_PAGE) if streams else ()
-    each = [_of_cluster(redis, streams[key], page, after, until) for key, page in pages or ()]
+    pages = _pages(redis, clusters, after, count=_PAGE)
+    each = [_of_cluster(redis, streams[key], page, after, until) for key, page in pages]
     return heapq.merge(*each, key=lambda event: _order(event.position))
 
 
@@ -82,8 +88,24 @@ def follow(
     redis: Connection, clusters: Callable[[], Sequence[str]], after: str | None = None
 ) -> Iterator[Event | None]:
     """Without end, by default from now. Yields None whenever it has caught up: once a second
-    at least. `clusters` is asked anew each time, so that new ones join."""
+    at least. `clusters` is asked anew each time, so that new ones join. Sits out a restart."""
     position = now(redis) if after is None else _checked(after)
+    heard_at = -math.inf
+    while True:
+        try:
+            for event in _follow(redis, clusters, position):
+                position = event.position if event else position
+                yield event
+                heard_at = time.monotonic()
+        except RedisError:
+            if time.monotonic() - heard_at > watching.PATIENCE:
+                raise
+            time.sleep(_PAUSE_FOR_REDIS)
+
+
+def _follow(
+    redis: Connection, clusters: Callable[[], Sequence[str]], position: str
+) -> Iterator[Event | None]:
     woken = False
     while True:
         until, names, event = now(redis), clusters(), None
@@ -91,10 +113,26 @@ def follow(
             yield event
         position = max(position, until, key=_order)
         yield None
-        if not names or (woken and event is None):  # by an entry that is dated in the future
-            time.sleep(_PAUSE_FOR_THE_CLOCK if names else LONGEST_BLOCK)
-        streams = {Keys.of(name).events: position for name in names}
-        woken = bool(streams and redis.xread(streams, count=1, block=int(LONGEST_BLOCK * 1000)))
+        if woken and event is None:  # by an entry that is dated in the future
+            time.sleep(_PAUSE_FOR_THE_CLOCK)
+        woken = bool(_pages(redis, names, position, count=1, wait=LONGEST_BLOCK))
+
+
+def _pages(
+    redis: Connection, clusters: Sequence[str], after: str, *, count: int, wait: float = 0
+) -> list[tuple[str, list[_Stored]]]:
+    """Of each stream that has entries. Waits up to `wait` seconds for one to have some."""
+
+    def read_all(names: Sequence[str], block: int | None = None) -> Any:
+        streams = {Keys.of(name).events: after for name in names}
+        return redis.xread(streams, count=count, block=block) if streams else None
+
+    pages, spoilt = isolation.apart(read_all, clusters)
+    if wait and not pages:
+        if not (sound := [name for name in clusters if name not in spoilt]):
+            time.sleep(wait)
+        pages = read_all(sound, int(wait * 1000))
+    return list(pages or ())
 
 
 def _of_cluster(
@@ -116,8 +154,8 @@ def _of_cluster(
 def _event(cluster: str, position: str, fields: dict[str, str]) -> Event:
     """A cluster's Redis user can put anything into its stream, so `cluster` is the stream's."""
     try:
-        data = dict(json.loads(fields.get("data", "{}")))
-    except (ValueError, TypeError, RecursionError):
+        data = dict(from_json(fields.get("data", "{}")))  # takes only what can be sent on as JSON
+    except (ValueError, TypeError):
         data = {}
     kind, update, name, state = (fields.get(key, "") for key in ("kind", "update", "name", "state"))
     at = datetime.fromtimestamp(_order(position)[0] / 1000, UTC)

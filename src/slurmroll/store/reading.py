@@ -12,9 +12,12 @@ from slurmroll.errors import Refused
 from slurmroll.store import acl
 from slurmroll.store.connection import Connection
 from slurmroll.store.keys import CLUSTERS, FORMAT, UPDATE_IDS, Keys
+from slurmroll.unknown import unknown_cluster, unknown_update
 from slurmroll.updates.names import update_id_in
 
 Json = dict[str, Any]
+
+_NEVER = 10**18  # beyond any time of arrival
 
 
 def locate(redis: Connection, any_id: str) -> tuple[str, str]:
@@ -27,7 +30,7 @@ def locate(redis: Connection, any_id: str) -> tuple[str, str]:
     for name, update_id in zip(names, aliased, strict=True):
         if update_id and redis.hget(UPDATE_IDS, update_id) == name:
             return name, update_id
-    raise _unknown(any_id)
+    raise unknown_update(any_id)
 
 
 def clusters(redis: Connection) -> list[str]:
@@ -111,21 +114,23 @@ def status(redis: Connection, any_id: str) -> Json:
     cluster, update_id = locate(redis, any_id)
     for found in statuses(redis, cluster, [update_id]):
         return found
-    raise _unknown(any_id)
+    raise unknown_update(any_id)
 
 
-def recent(redis: Connection, cluster: str | None, limit: int) -> list[Json]:
-    """The newest updates of one cluster, or of all."""
-    return page(redis, [cluster] if cluster else clusters(redis), limit)[0]
+def chosen(known: Sequence[str], cluster: str | None) -> Sequence[str]:
+    """That one, or else all."""
+    if cluster is not None and cluster not in known:
+        raise unknown_cluster(cluster, known)
+    return known if cluster is None else [cluster]
 
 
 def page(
     redis: Connection, names: Sequence[str], limit: int, before: int | None = None
 ) -> tuple[list[Json], int | None]:
     """These clusters' updates, newest first, and the next page's `before` if there is one."""
-    batch, top = redis.pipeline(transaction=False), "+inf" if before is None else f"({before}"
+    batch, top = redis.pipeline(transaction=False), f"({_NEVER if before is None else before}"
     for name in names:
-        batch.zrevrangebyscore(Keys.of(name).updates, top, "-inf", 0, limit + 1, withscores=True)
+        batch.zrevrangebyscore(Keys.of(name).updates, top, 0, 0, limit + 1, withscores=True)
     arrivals = (
         (arrival, name, update_id)
         for name, scored in zip(names, batch.execute(), strict=True)
@@ -139,7 +144,3 @@ def page(
 def log(redis: Connection, any_id: str) -> list[Json]:
     cluster, update_id = locate(redis, any_id)
     return [json.loads(line) for line in redis.lrange(Keys.of(cluster).log(update_id), 0, -1)]
-
-
-def _unknown(any_id: str) -> Refused:
-    return Refused("unknown_update", f"there is no update {any_id!r}; see: slurmroll list")

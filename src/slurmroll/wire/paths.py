@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from urllib.parse import quote
 
 from slurmroll.errors import Refused
+from slurmroll.unknown import unknown_update
 
 PREFIX = "/v1"
 STATUS = "/updates/{update_id}"
@@ -18,7 +19,3 @@ def filled(path: str, parts: Mapping[str, object]) -> str:
                 raise unknown_update(text)
             raise Refused(f"unknown_{name}", f"no {name} is named {text!r}")
     return path.format_map({name: quote(text) for name, text in texts.items()})
-
-
-def unknown_update(any_id: str) -> Refused:
-    return Refused("unknown_update", f"there is no update {any_id!r}; see: slurmroll list")

@@ -1,6 +1,6 @@
 """The pages, and the buttons on them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from fastapi import FastAPI, Request
@@ -8,6 +8,7 @@ from starlette.responses import RedirectResponse, Response
 
 from slurmroll.client import Client
 from slurmroll.client.access import Scope
+from slurmroll.client.clusters import ClusterStatus
 from slurmroll.updates.status import Live
 from slurmroll_apps.api.console.forgery import check_form
 from slurmroll_apps.api.console.rendering import render, sections
@@ -16,7 +17,6 @@ from slurmroll_apps.api.console.timeline import timeline
 from slurmroll_apps.api.gate import caller_of
 from slurmroll_apps.cli.output import Line
 from slurmroll_apps.cli.views.findings import error_lines, finding_lines
-from slurmroll_apps.cli.views.health import node_lines, summary_lines
 from slurmroll_apps.cli.views.live import daemon_alarms, hold_alarms
 from slurmroll_apps.cli.views.plan import plan_lines
 from slurmroll_apps.cli.views.status import headline
@@ -41,7 +41,7 @@ def add_pages(app: FastAPI, flower_url: str) -> None:
     @app.get("/", include_in_schema=False)
     def overview_page(request: Request, after: str | None = None) -> Response:
         client = caller_of(request).client
-        clusters = [(each, _alarms(each.name, each.live)) for each in client.clusters()]
+        clusters = [(each, list(_troubles(each))) for each in client.clusters()]
         clusters.sort(key=lambda pair: not pair[1])
         page = client.page(None, _PAGE_LENGTH, after)
         return render(request, "overview", clusters=clusters, page=page)
@@ -63,16 +63,15 @@ def add_pages(app: FastAPI, flower_url: str) -> None:
 
     @app.get("/clusters/{cluster}/health", include_in_schema=False)
     def health_page(request: Request, cluster: str) -> Response:
-        health = caller_of(request).client.health(cluster).model_dump(mode="json")
-        unwell = [node for node in health["nodes"] if node["state"] != "Healthy" or node["held"]]
+        health = caller_of(request).client.health(cluster)
+        # One that counts as healthy may still be out of service, for a card or its quiet period.
+        notable = [n for n in health.nodes if n.findings or n.doubts or n.phase or n.held]
         return render(
             request,
             "health",
-            cluster=cluster,
-            summary=list(summary_lines(cluster, health)),
-            nodes=[list(node_lines(cluster, node)) for node in unwell[:_NODES_SHOWN]],
-            hidden=len(unwell[_NODES_SHOWN:]),
-            reported=len(health["nodes"]),
+            health=health,
+            nodes=notable[:_NODES_SHOWN],
+            hidden=len(notable[_NODES_SHOWN:]),
         )
 
     @app.get("/updates/{update_id}", include_in_schema=False)
@@ -115,6 +114,14 @@ def _button(act: Callable[..., Any]) -> Callable[..., Response]:
         return RedirectResponse(page_of(request), 303)
 
     return press
+
+
+def _troubles(cluster: ClusterStatus) -> Iterator[str]:
+    yield from _alarms(cluster.name, cluster.live) if cluster.live else [cluster.unreadable]
+    if cluster.halted_rollouts:
+        yield "A rollout has halted."
+    if cluster.breaker_open:
+        yield "The breaker is open, so no node is repaired."
 
 
 def _alarms(cluster: str, live: Live) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import jinja2
 from markupsafe import Markup
+from pydantic import TypeAdapter
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
@@ -19,6 +20,7 @@ _POLICY = (
     "default-src 'none'; style-src 'nonce-{0}'; script-src 'nonce-{0}'; connect-src 'self'; "
     "img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
+_MOMENT = TypeAdapter(datetime)
 
 
 def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
@@ -48,9 +50,9 @@ def _shown(value: object) -> object:
     return "" if value is None else value
 
 
-def _when(moment: datetime | str, form: str = "%Y-%m-%d %H:%M:%S UTC") -> str:
-    moment = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
-    return moment.astimezone(UTC).strftime(form)
+def _when(moment: datetime | str | float) -> str:
+    moment = _MOMENT.validate_python(moment)
+    return moment.astimezone(UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
 
 
 _templates = jinja2.Environment(

@@ -46,9 +46,9 @@ def apply(
 
     run_id = new_id() if run_id is None else run_id
     run = FleetRun(target.client, load_fleet(target.client, file, run_id))
-    lives = {cluster.name: cluster.live for cluster in target.client.clusters()}
+    online = {c.name for c in target.client.clusters() if c.live and c.live.worker == "online"}
     for member in run.members:
-        member.detail = "its worker is away" * (lives[member.cluster].worker != "online")
+        member.detail = "its worker is away" * (member.cluster not in online)
     stopped: SlurmrollError | None = None
     if not dry_run:
         emit([Line(f"Run {run_id}", "bold")], err=as_json)

@@ -2,7 +2,6 @@
 
 import click
 
-from slurmroll.errors import Refused
 from slurmroll_apps.cli import options
 from slurmroll_apps.cli.output import Json, Line, report
 from slurmroll_apps.cli.target import Target
@@ -42,9 +41,6 @@ def list_updates(
         raise click.UsageError("give either --cluster or --all-clusters")
     name = None if all_clusters else target.cluster_if_named(cluster)
     updates = target.reader.recent(name, limit)
-    if cluster and not updates and cluster not in (known := target.reader.clusters()):
-        names = ", ".join(known[:20]) or "none"
-        raise Refused("unknown_cluster", f"no cluster is named {cluster}; known: {names}")
     report(updates, update_lines(updates), as_json)
 
 

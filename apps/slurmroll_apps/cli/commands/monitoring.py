@@ -2,9 +2,6 @@
 
 import click
 
-from slurmroll.errors import Refused
-from slurmroll.metrics import exposition
-from slurmroll.store import reading
 from slurmroll_apps.cli import options
 from slurmroll_apps.cli.target import Target
 
@@ -15,10 +12,13 @@ from slurmroll_apps.cli.target import Target
 @options.target
 def metrics(target: Target, cluster: str | None, all_clusters: bool) -> None:
     """Print Prometheus metrics, as node_exporter's textfile collector takes them."""
+    from slurmroll.metrics import exposition
+    from slurmroll.store import reading
+
     if all_clusters and cluster:
         raise click.UsageError("give either --cluster or --all-clusters")
     name = None if all_clusters else target.cluster_if_named(cluster)
     with target.redis() as redis:
-        if cluster and cluster not in reading.clusters(redis):
-            raise Refused("unknown_cluster", f"no cluster is named {cluster}")
-        click.echo(exposition(redis, [name] if name else None), nl=False)
+        # The site file's own cluster may have had no worker yet, which is worth an alert.
+        names = [name] if name and not cluster else reading.chosen(reading.clusters(redis), cluster)
+        click.echo(exposition(redis, names), nl=False)

@@ -90,6 +90,13 @@ def test_a_token_without_the_scope_is_refused(api, stack, foreign, path):
     assert stack.client.updates("elsewhere") == before
 
 
+@pytest.mark.parametrize("path", [p for m, p in GUARDED if m == "GET" and p != "/openapi.json"])
+def test_a_compute_nodes_token_reads_nothing(api, foreign, path):
+    response = call(api, api.token("report"), "GET", path, foreign)
+
+    assert (response.status_code, response.json()["code"]) == (403, "forbidden")
+
+
 @pytest.mark.parametrize(
     "path", [p for m, p in GUARDED if m == "GET" and "{" not in p and p != "/openapi.json"]
 )
@@ -135,8 +142,8 @@ def test_tokens_are_created_listed_and_revoked_and_stored_only_as_hashes(api, st
     with api.http(secret) as http:
         assert http.get("/v1/clusters/lab").status_code == 200
         listed = {entry["name"]: entry for entry in json_of(token("list", "--json"))}["ci"]
-        assert (listed["scopes"], listed["clusters"]) == (["read", "submit"], ["lab"])
-        assert re.search(r"(?m)^ci +read,submit .* lab$", token("list").stdout)
+        assert (listed["scopes"], listed["clusters"]) == (["submit"], ["lab"])
+        assert re.search(r"(?m)^ci +submit .* lab$", token("list").stdout)
         saved = b"".join(path.read_bytes() for path in stack.redis.directory.rglob("*.aof"))
         assert b"slurmroll-api:tokens" in saved
         assert secret[-20:].encode() not in saved + api.log.read_bytes()

@@ -5,7 +5,11 @@ import re
 import pytest
 from selenium.webdriver.common.by import By
 
+from slurmroll.health.board import HealthBoard, Summary
 from slurmroll.revision import Document
+from slurmroll.store.board import Board
+from slurmroll.store.keys import CLUSTERS
+from slurmroll.updates.status import RolloutStatus
 from tests.api.browser import Browser
 from tests.api.server import ApiServer, fresh_config
 from tests.flower.server import FlowerServer
@@ -124,11 +128,40 @@ def test_a_form_from_elsewhere_does_nothing(api, stack):
         assert stack.client.live("lab").paused
 
 
+def test_two_consoles_on_one_host_keep_their_sessions(api, stack, tmp_path):
+    with api.http() as http, ApiServer(stack.url, tmp_path) as second:
+        form = proof_in(http.get("/sign-in")) | {"token": api.token("read", name="second")}
+        sign_in(http, api.token("read", name="first"))
+        assert http.post(f"{second.url}/sign-in", data=form).status_code == 303
+
+        assert "<span>first " in http.get("/").text
+        assert "<span>second " in http.get(f"{second.url}/").text
+
+
+def test_the_overview_puts_an_open_breaker_and_a_halted_rollout_first(api, stack):
+    redis, names = stack.raw_redis(), ["lab", "zz-halted", "zz-open"]
+    for name in names[1:]:
+        Board(redis, name).claim("a worker")
+    halted = RolloutStatus(state="halted", strategy="DRAIN", total=1, replaced=0)
+    Board(redis, "zz-halted").mirror_rollout("some", halted)
+    HealthBoard(redis, "zz-open").publish(
+        Summary(mode="repair", breaker_open=True, breaker_reason="many"), "1", ()
+    )
+
+    with api.http(api.token("read", clusters=names)) as http:
+        overview, health = http.get("/").text, http.get("/clusters/zz-open/health").text
+    redis.srem(CLUSTERS, *names[1:])
+
+    assert re.search(r"(?s)zz-halted.*has halted.*zz-open.*breaker is open.*>lab<", overview)
+    assert "The breaker is open: many" in health
+
+
 def test_a_session_is_not_the_token_and_ends_at_sign_out(api):
     token = api.token("read")
     with api.http() as http:
         assert http.get("/clusters/lab", headers=PAGE).headers["location"].startswith("/sign-in?")
         assert sign_in(http, "wrong").status_code == 401
+        assert sign_in(http, api.token("report")).status_code == 403
         assert sign_in(http, token, back="//127.0.0.1:1").headers["location"] == "/"
         answer = sign_in(http, token, back="/clusters/lab")
         assert answer.headers["location"] == "/clusters/lab"

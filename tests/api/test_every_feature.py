@@ -1,6 +1,7 @@
 """Directories, inventories, secrets, rollouts and health, for a caller who knows only the API."""
 
 import json
+import re
 
 import pytest
 
@@ -26,9 +27,13 @@ def test_a_node_is_reported_on_shown_as_text_and_released(api, stack, cli, tmp_p
         path = "/v1/clusters/lab/health/reports"
         assert http.post(f"{path}?timeout=60", json=report).json()["read"]
         assert problem(http.post(path, json={"node": "q-st-cr-1"}))[0] == 422
+        mild = {"node": "q-dy-cr-1", "state": "CardSubHealthy", "device": "GPU-1"}
+        assert http.post(f"{path}?timeout=60", json=mild).json()["state"] == "Healthy"
+    with api.http(api.token("read")) as http:
         page = http.get("/clusters/lab/health").text
+        assert "1 faulty" in http.get("/").text
 
-    assert "q-st-cr-1: NodeUnhealthy" in page
+    assert re.search(r"(?s)q-st-cr-1.*NodeUnhealthy.*would replace.*q-dy-cr-1.*GPU-1", page)
     assert "&lt;b&gt;" in page
     assert HOSTILE_SHOWN in cli("health", "list", *lab).stdout
     assert "\x1b" not in page + cli("health", "list", *lab).stdout

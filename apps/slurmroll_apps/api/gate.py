@@ -19,10 +19,9 @@ from slurmroll.wire.paths import PREFIX
 from slurmroll_apps.api import bodies
 from slurmroll_apps.api.limits import LARGE_BODY, Limits
 from slurmroll_apps.api.responses import problem_response
-from slurmroll_apps.api.tokens import Token, Tokens
+from slurmroll_apps.api.tokens import Token, Tokens, digest
 
 SIGN_IN = "/sign-in"
-SESSION_COOKIE = "slurmroll_session"
 LARGEST_FORM = 16 * 2**10
 
 _ALWAYS = {
@@ -43,6 +42,11 @@ class Caller:
 def caller_of(request: Request) -> Caller:
     caller: Caller = request.state.caller
     return caller
+
+
+def session_cookie(request: Request) -> str:
+    """Cookies ignore ports, so two consoles behind SSH tunnels would sign each other out."""
+    return f"slurmroll_session_{digest(request.headers.get('host', ''))[:8]}"
 
 
 def is_for_api(request: Request) -> bool:
@@ -97,7 +101,7 @@ class Gate:
         find: Callable[[str], Token | None] = self._tokens.find
         if scheme.lower() != "bearer":
             # A cookie opens no route of the API, so those need no guard against forged requests.
-            cookie = None if is_for_api(request) else request.cookies.get(SESSION_COOKIE)
+            cookie = None if is_for_api(request) else request.cookies.get(session_cookie(request))
             if not cookie:
                 raise Refused("bad_token", "send a token, as Authorization: Bearer TOKEN")
             credential, find = cookie, self._tokens.find_by_session

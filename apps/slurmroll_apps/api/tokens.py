@@ -38,7 +38,7 @@ class Tokens:
             raise Refused("bad_token_name", "a token's name is up to 64 letters, digits and ._@-")
         token = Token(
             name=name,
-            scopes=tuple(scope for scope in Scope if scope in (Scope.READ, *scopes)),
+            scopes=tuple(scope for scope in Scope if scope in scopes),
             clusters=None if clusters is None else tuple(sorted(set(map(_cluster, clusters)))),
             created_at=utc_now(),
         )

@@ -10,10 +10,13 @@ from slurmroll.frozen import Frozen
 
 
 class Scope(StrEnum):
-    READ = "read"  # comes with each of the others
+    READ = "read"  # comes with `submit` and `operate`
     SUBMIT = "submit"
     OPERATE = "operate"
-    REPORT = "report"  # a node's health, and nothing else of what `operate` allows
+    REPORT = "report"  # a node's health and nothing else, since compute nodes hold it
+
+
+_INCLUDED = {Scope.SUBMIT: (Scope.READ,), Scope.OPERATE: (Scope.READ, Scope.REPORT)}
 
 
 class Grant(Frozen):
@@ -27,9 +30,7 @@ class Grant(Frozen):
         return self.clusters is None or cluster in self.clusters
 
     def allows(self, scope: Scope) -> bool:
-        if scope is Scope.REPORT and Scope.OPERATE in self.scopes:
-            return True
-        return scope is Scope.READ or scope in self.scopes
+        return any(scope in (own, *_INCLUDED.get(own, ())) for own in self.scopes)
 
     def check_scope(self, scope: Scope) -> None:
         if not self.allows(scope):

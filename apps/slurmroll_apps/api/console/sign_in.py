@@ -7,9 +7,10 @@ from typing import Annotated
 from fastapi import FastAPI, Form, Request
 from starlette.responses import RedirectResponse, Response
 
+from slurmroll.client.access import Scope
 from slurmroll_apps.api.console.forgery import check_form, proof_of
 from slurmroll_apps.api.console.rendering import render
-from slurmroll_apps.api.gate import SESSION_COOKIE, SIGN_IN, caller_of
+from slurmroll_apps.api.gate import SIGN_IN, caller_of, session_cookie
 from slurmroll_apps.api.limits import Limits
 from slurmroll_apps.api.tokens import Tokens
 
@@ -31,9 +32,11 @@ def add_sign_in(app: FastAPI, tokens: Tokens, limits: Limits) -> None:
         check_form(request, request.cookies.get(_VISITOR_COOKIE, ""), csrf)
         if (found := tokens.find(token.strip())) is None:
             return _form(request, back, wrong=True)
+        found.check_scope(Scope.READ)
         response = RedirectResponse(own_page(back), 303)
         with limits.admitting(found.name):
-            _set_cookie(request, response, SESSION_COOKIE, tokens.open_session(token.strip()))
+            session = tokens.open_session(token.strip())
+        _set_cookie(request, response, session_cookie(request), session)
         return response
 
     @app.post("/sign-out", include_in_schema=False)
@@ -42,7 +45,7 @@ def add_sign_in(app: FastAPI, tokens: Tokens, limits: Limits) -> None:
         check_form(request, session, csrf)
         tokens.close_session(session)
         response = RedirectResponse(SIGN_IN, 303)
-        response.delete_cookie(SESSION_COOKIE)
+        response.delete_cookie(session_cookie(request))
         return response
 
 

@@ -26,7 +26,7 @@ def token() -> None:
     type=click.Choice(["read", "submit", "operate", "report"]),
     multiple=True,
     required=True,
-    help="Repeatable. Each includes read. Permission to submit is root on the cluster.",
+    help="Repeatable. Submit and operate include read. Submit is root on the cluster.",
 )
 @click.option("--cluster", "clusters", metavar="NAME", multiple=True, help="Repeatable.")
 @options.flag("--all-clusters", "Every cluster, including those still to come.")

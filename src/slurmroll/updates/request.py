@@ -15,12 +15,11 @@ from pydantic import (
     model_validator,
 )
 
-from slurmroll.errors import Refused
-from slurmroll.findings import Finding
 from slurmroll.revision import Document, Strategy
 from slurmroll.rollout.settings import RolloutRequest
 from slurmroll.sealing import without_secrets
 from slurmroll.site.model import ClusterName
+from slurmroll.updates.bad_request import bad_request
 from slurmroll.updates.configs import RequestedConfig
 from slurmroll.updates.configs import holds_password as holds_password
 from slurmroll.updates.names import ID_PATTERN
@@ -107,14 +106,7 @@ def checked(build: Callable[[], Request]) -> Request:
     try:
         return build()
     except ValidationError as error:
-        raise Refused.because(
-            Finding(
-                code="bad_request",
-                path=".".join(map(str, problem["loc"])) or None,
-                message=problem["msg"].removeprefix("Value error, "),
-            )
-            for problem in error.errors()
-        ) from None
+        raise bad_request(error.errors()) from None
 
 
 def new_id() -> str:

@@ -7,6 +7,7 @@ import tempfile
 import time
 import tracemalloc
 from contextlib import closing, contextmanager
+from functools import partial
 from itertools import pairwise, product
 from pathlib import Path
 from statistics import median
@@ -29,12 +30,17 @@ SIZES = (500, 5_000, 50_000)
 def rows(rounds):
     for managed, busy in product((True, False), (False, True)):
         seeds = range(min(rounds, 5) if busy else 1)
-        ours, greedy = (
-            median(_took(way, managed, busy, seed) for seed in seeds) for way in (_ours, _greedy)
-        )
+        ways = {"": _ours, "greedy, idle first": _greedy}
+        if busy and not managed:
+            ways["greedy, no job on a booting node"] = partial(_greedy, gated=True)
+        took = {
+            name: median(_took(way, managed, busy, seed) for seed in seeds) / 60
+            for name, way in ways.items()
+        }
+        ours = took.pop("")
         how = f"{'busy' if busy else 'idle'}, {'with' if managed else 'without'} clustermgtd"
         work = f"Roll {NODES} simulated nodes, {BUDGET} at once: {how}"
-        yield Row(work, ours / 60, "greedy, idle first", greedy / 60, 1.1, "min")
+        yield from (Row(work, ours, name, theirs, 1.1, "min") for name, theirs in took.items())
     costs = {size: _cost_of_a_look(size, min(rounds, 3)) for size in SIZES}
     for few, many in pairwise(SIZES):
         for index, (what, unit) in enumerate((("time", "ms"), ("memory", "MB"))):
@@ -79,12 +85,17 @@ def _ours(engine):
         pause = TICK if journal.rollouts() != before else min(pause * 1.1, SLOWEST_LOOK)
 
 
-def _greedy(engine):
-    """Looks every second, knows when each job ends, and neither updates nor checks anything."""
+def _greedy(engine, gated=False):
+    """Looks every second, knows when each job ends, and neither updates nor checks anything.
+
+    Without clustermgtd, Slurm gives waiting jobs to nodes that are still booting, so fewer begin
+    on old ones. No health gate can allow that, and `gated` keeps jobs off until the node is up.
+    """
     sim, slurm = engine.sim, engine.sim.slurm
     mark = NodeCommand.DRAIN if sim.clustermgtd else NodeCommand.POWER_DOWN_ASAP
     old = slurm.nodes_and_boots()[1]
     queued, out, give_up = set(old), set(), sim.clock.now() + GIVE_UP
+    fenced = set()
     while queued or out:
         assert sim.clock.now() < give_up
         live, boots = slurm.nodes_and_boots()
@@ -92,11 +103,14 @@ def _greedy(engine):
         slurm.update_nodes(
             [n for n in out if "powered_down" in live[n].flags], NodeCommand.POWER_UP
         )
+        taken = []
         if queued and (room := BUDGET - len(out)):
             ends = {job.nodes: job.ends_by for job in slurm.running_jobs()}
             taken = sorted(queued, key=lambda name: (ends.get(name, 0), name))[:room]
-            slurm.update_nodes(taken, mark, "outdated")
             queued, out = queued.difference(taken), out.union(taken)
+        if gated and out != fenced:
+            slurm.fence("greedy", fenced := out)
+        slurm.update_nodes(taken, mark, "outdated")
         sim.advance(1)
 
 

@@ -19,6 +19,7 @@ from slurmroll.health.board import Backlog, HealthBoard, Order, Summary
 from slurmroll.health.status import NodeHealth
 from slurmroll.health.verdict import State, Verdict
 from slurmroll.slurm import hostlist
+from slurmroll.store.connection import reaching
 
 HostList = Annotated[str, Field(min_length=1, max_length=1 << 20)]
 
@@ -59,6 +60,10 @@ class HealthOperations(Session):
             document = read_document(report)
             report = document.text
             _verdict(report, document.name, node, source)  # so that errors name the file
+        if not (self._remote or self._grant or timeout):
+            # The operation would only check a second time, for a fifth of a report's cost.
+            with reaching(self._url):
+                return self._post_report(cluster, report, node, source, 0)
         given = {"node": node, "source": source, "timeout": timeout or None}
         options: dict[str, Any] = {k: v for k, v in given.items() if v is not None}
         return self.send_health_report(cluster, HealthReport(report), **options)
@@ -73,12 +78,7 @@ class HealthOperations(Session):
         timeout: Seconds = 0,
     ) -> Receipt:
         """Report on a node, and wait up to `timeout` seconds for the worker to read it."""
-        verdict, board = _verdict(report.root, "report", node, source), self._health(cluster)
-        posted = board.post(verdict, self._caller if self._grant else self._local_caller)
-        is_read = timeout > 0 and _is_read_within(board, posted, timeout)
-        return Receipt(
-            id=verdict.id or posted, node=verdict.node, state=verdict.state, read=is_read
-        )
+        return self._post_report(cluster, report.root, node, source, timeout)
 
     @operation("GET", "/clusters/{cluster}/health", Scope.READ)
     def health(self, cluster: str, nodes: HostList | None = None) -> ClusterHealth:
@@ -113,6 +113,16 @@ class HealthOperations(Session):
                 )
             self._order(board, Order(reset=backlog), timeout)
         return board.summary()
+
+    def _post_report(
+        self, cluster: str, report: object, node: str | None, source: str | None, timeout: float
+    ) -> Receipt:
+        verdict, board = _verdict(report, "report", node, source), self._health(cluster)
+        posted = board.post(verdict, self._caller if self._grant else self._local_caller)
+        is_read = timeout > 0 and _is_read_within(board, posted, timeout)
+        return Receipt(
+            id=verdict.id or posted, node=verdict.node, state=verdict.state, read=is_read
+        )
 
     def _order(self, board: HealthBoard, order: Order, timeout: float) -> None:
         if not _is_read_within(board, board.order(order, self._caller), timeout):

@@ -153,7 +153,7 @@ def test_an_abort_takes_back_the_drains_of_a_rollout_without_a_budget(make_real)
 def make_plain(make_lab, make_stack, tmp_path):
     """With two nodes that are not cloud nodes. The lab reboots one when it is told to."""
 
-    def make(by_hook):
+    def make(by_hook, hook=None):
         lab = make_lab(cluster_config(queue(static=1, dynamic=0)), clustermgtd=False)
         program = lab.directory / "restart-node"
         program.write_text('#!/bin/sh\necho "resume ${1:-$(hostname)}" > /run/lab/cloud\n')
@@ -166,7 +166,7 @@ def make_plain(make_lab, make_stack, tmp_path):
         lab.supervised("slurmctld").start()
         lab.inside("/run/lab/cloud").write_text("adopt plain-[1-2]\n")
         eventually(lambda: all(lab.node_flags(node) == {"idle"} for node in PLAIN), 60)
-        return make_stack(lab=lab, rollout={"replace": [str(program)] if by_hook else []})
+        return make_stack(lab=lab, rollout={"replace": hook or ([str(program)] if by_hook else [])})
 
     return make
 
@@ -194,3 +194,18 @@ def test_other_nodes_are_rebooted_for_an_update_and_for_a_repair(make_plain, by_
     eventually(lambda: repairs.progress(journal)["plain-2"].outcome == "resumed", 60)
     eventually(lambda: not out_now(lab))
     assert launches(lab) == ["plain-1", *PLAIN]
+
+
+@pytest.mark.long
+def test_no_drain_of_ours_outlasts_its_reservation(make_plain):
+    real = make_plain(by_hook=True, hook=["/bin/false"])
+    lab, journal = real.lab, Journal(real.site.state_dir)
+    same = real.config(queue(static=1, dynamic=0))
+    assert real.submit(same, replace_nodes="plain-1").wait(120, rollout=True).rollout.failed
+    repairs.ask(journal, [Repair(node="plain-2", id="a", action="hold", reason="hot")])
+    eventually(lambda: repairs.progress(journal)["plain-2"].drained, 60)
+
+    assert real.cli("rollout", "release").returncode == 0
+    lab.run("scontrol", "delete", f"ReservationName={repairs.fence_of('plain-2')}")
+
+    eventually(lambda: not out_now(lab), 60)

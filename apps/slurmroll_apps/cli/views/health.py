@@ -53,7 +53,7 @@ def health_lines(health: Json, *, in_full: bool) -> Iterator[Line]:
     if plain:
         yield from (Line(), Line(f"Healthy: {hostlist.fold(plain)}", "green"))
     if not health["nodes"]:
-        yield Line("Nothing has been reported.")
+        yield Line(f"Nothing has been reported{' on those nodes' if in_full else ''}.")
 
 
 def node_lines(cluster: str, node: Json, deeds: int | None = _RECENT_DEEDS) -> Iterator[Line]:

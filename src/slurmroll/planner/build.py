@@ -262,6 +262,7 @@ class _Planner:
                 source=request.source,
                 submitter=request.submitter,
                 reason=request.reason,
+                commit=self._ends.revision.commit,
                 committed_at=utc_now(),
                 changes=plan.changes,
             ),

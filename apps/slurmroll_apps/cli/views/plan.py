@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from slurmroll.planner.model import Controller, Drift, FileChange, HostChanges, JobHit, Plan, Reload
 from slurmroll_apps.cli.output import Json, Line, Tone, block, indented, section, table
 from slurmroll_apps.cli.views.findings import counted, finding_lines
+from slurmroll_apps.cli.views.rollouts import preview_lines
 
 _JOBS_SHOWN = 50
 _DIFF_TONES: dict[str, Tone] = {"+": "green", "-": "red", "@": "cyan"}
@@ -40,6 +41,7 @@ def plan_lines(plan: Plan) -> list[Line]:
         *section("Cloud resources, by the provision hook", map(Line, plan.provisions)),
         *section("Nodes and partitions", _node_lines(plan)),
         *section("Jobs", _job_lines(plan.jobs)),
+        *section("Rollout", preview_lines(plan.rollout.model_dump() if plan.rollout else None)),
         *section("Controller", _controller_lines(plan)),
         *section("Hosts", _host_lines(plan.hosts) if plan.hosts else ()),
         *section("Steps", () if plan.is_empty else _step_lines(plan)),

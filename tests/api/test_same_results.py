@@ -132,6 +132,12 @@ def test_a_token_for_one_cluster_need_not_name_it(api, cli, monkeypatch):
     assert json_of(cli("resume", "--json"))["cluster"] == "lab"
 
 
+def test_a_token_that_cannot_list_clusters_is_asked_to_name_one(api, cli, monkeypatch):
+    monkeypatch.setenv("SLURMROLL_API_TOKEN", api.token("report", clusters=["lab"]))
+
+    assert "name the cluster with --cluster" in cli("health", "report", "any.json").stderr
+
+
 def test_a_path_in_a_request_is_never_opened_by_the_server(api, stack):
     body = {"cluster": "lab", "config": str(fresh_config(stack))}
     with api.http(api.token()) as http:

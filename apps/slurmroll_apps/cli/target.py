@@ -96,7 +96,12 @@ class Target:
     def named_or_only_cluster(self, given: str | None) -> str:
         if (name := self.cluster_if_named(given)) is not None:
             return name
-        known = self.reader.clusters()
+        try:
+            known = self.reader.clusters()
+        except Refused as error:
+            if error.code != "forbidden":
+                raise
+            raise Refused("no_cluster", f"name the cluster with --cluster: {error}") from None
         if len(known) != 1:
             names = ", ".join(known[:20]) or "none, since no worker has connected"
             raise Refused("no_cluster", f"name the cluster with --cluster; known: {names}")

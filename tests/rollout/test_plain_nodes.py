@@ -7,21 +7,15 @@ from tests.rollout.test_pacing import until_state
 from tests.rollout.test_repairs import ask, until, withdraw
 from tests.support.invariants import assert_healthy
 from tests.support.lab import cluster_config
-from tests.support.rollouts import BudgetWatch, unavailable
+from tests.support.rollouts import BudgetWatch, add_plain_nodes, unavailable
 
 NODE = "plain-1"
 
 
 @pytest.fixture
 def make_plain(make_engine):
-    def make(settings="RebootProgram=/sbin/reboot\n", **site):
-        engine = make_engine(**site)
-        with engine.site.slurm.conf.open("a") as conf:
-            conf.write("NodeName=plain-[1-2] CPUs=2\nPartitionName=plain Nodes=plain-[1-2]\n")
-            conf.write(settings)
-        engine.sim.admin.stop("slurmctld")
-        engine.sim.admin.start("slurmctld")
-        engine.run_for(20)
+    def make(*settings, **site):
+        add_plain_nodes(engine := make_engine(**site), "plain-[1-2]", *settings)
         return engine
 
     return make
@@ -97,3 +91,15 @@ def test_a_repair_that_nothing_can_reboot_says_so_at_once(make_plain):
     failed = repairs.progress(engine.head.journal)[NODE]
     assert failed.phase == "failed" and "RebootProgram" in failed.detail
     assert unavailable(engine.sim) == {NODE}
+
+
+def test_power_saving_that_clears_the_drain_is_no_resume_and_the_node_is_woken(make_plain, check):
+    engine = make_plain(rollout={"check": check.argv})
+    ask(engine, "hold", NODE)
+    engine.run_until(lambda: "powered_down" in engine.sim.slurm.nodes()[NODE].flags)
+    engine.run_for(60)
+    assert repairs.progress(engine.head.journal)[NODE].phase == "held"
+
+    ask(engine, "replace", NODE)
+
+    assert until(engine, "over", NODE).outcome == "replaced" and check.calls() == [NODE]

@@ -9,6 +9,15 @@ def fleet(make_engine, static, dynamic=0, **site):
     return make_engine(cluster_config(queue(static=static, dynamic=dynamic)), **site)
 
 
+def add_plain_nodes(engine, nodes, settings="RebootProgram=/sbin/reboot\n"):
+    """Not cloud nodes, in the partition `plain`."""
+    with engine.site.slurm.conf.open("a") as conf:
+        conf.write(f"NodeName={nodes} CPUs=2\nPartitionName=plain Nodes={nodes}\n{settings}")
+    engine.sim.admin.stop("slurmctld")
+    engine.sim.admin.start("slurmctld")
+    engine.run_for(20)
+
+
 def roll(engine, static, dynamic=0, *, image=1, strategy="DRAIN", **options):
     """Give a `fleet` a new image, and return the update once it is committed."""
     config = with_image(strategy, image=f"ami-{image:017x}", static=static, dynamic=dynamic)

@@ -69,7 +69,7 @@ class Mender:
     ) -> RepairProgress:
         fenced = name in self._survey.fences.get(fence_of(name), ())
         begun = progress.phase in UNDER_WAY
-        if rolling or begun:
+        if rolling or begun or states.is_off(state):  # power saving clears a drain
             progress = progress.but(drained=False)
         lifted = not fenced or (progress.drained and not states.is_out_of_service(state))
         # Slurm can lose its last seconds in a crash, but within one run only a person does this.
@@ -83,7 +83,7 @@ class Mender:
         if not begun:
             if states.is_held_by_a_person(state) and progress.phase != "failed":
                 return progress.but(phase="held", detail=f"left alone: {storable(state.reason)}")
-            if "cloud" not in state.flags and not rolling:
+            if not ("cloud" in state.flags or rolling or states.is_off(state)):
                 progress = self._show_hold(name, progress, state)
             if progress.phase == "failed":
                 return progress

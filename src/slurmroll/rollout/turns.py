@@ -114,6 +114,13 @@ class Turns:
         return after or node.but(phase="checking")
 
     def _reboot(self, name: str, node: OutdatedNode, state: NodeState, reason: str) -> OutdatedNode:
+        if states.is_off(state) or states.is_booting(state):  # by power saving
+            is_asleep = "powered_down" in state.flags and state.flags.isdisjoint(
+                ("power_up", "down")
+            )
+            if is_asleep and not (states.is_booting(state) or states.is_held_by_a_person(state)):
+                self.acts.give(name, NodeCommand.POWER_UP)
+            return node
         boot = self.survey.boots.get(name)
         if has_rebooted(node, boot):
             return node.but(phase="checking", due=0, why="")

@@ -78,6 +78,9 @@ def test_a_bad_canary_stops_it_and_then_every_node_is_replaced_under_jobs(make_r
     check.exit_with(1)
     pace = ("--provisioned", "--canary", 1, "--max-unavailable", "50%")
 
+    plan = real.cli("plan", with_image(real), "--cluster", "lab", *pace, "--forecast")
+    assert "with at least 2 of 4 nodes in service" in plan.stdout, plan.stdout + plan.stderr
+
     bad = real.cli("submit", with_image(real), "--cluster", "lab", *pace, "--wait-rollout")
 
     assert bad.returncode == 1, bad.stdout + bad.stderr

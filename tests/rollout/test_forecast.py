@@ -2,26 +2,30 @@
 
 import pytest
 
-from slurmroll_apps.cli.views.rollouts import preview_lines
+from slurmroll_apps.cli.views.plan import plan_lines
 from tests.support.changes import with_image
 from tests.support.rollouts import fleet, roll
 
 
-def foresee(engine, static, **options):
+def plan(engine, static, **options):
     config = with_image("DRAIN", image="ami-00000000000000009", static=static, dynamic=0)
-    return engine.plan(config, provisioned=True, forecast=True, **options).rollout
+    return engine.plan(config, provisioned=True, forecast=True, **options)
+
+
+def foresee(engine, static, **options):
+    return plan(engine, static, **options).rollout
 
 
 def test_it_changes_nothing_and_draws_the_capacity(make_engine):
     engine = fleet(make_engine, 5)
 
-    preview = foresee(engine, 5, max_unavailable=2, canary=1)
+    planned = plan(engine, 5, max_unavailable=2, canary=1)
 
-    forecast = preview.forecast
+    forecast = planned.rollout.forecast
     assert (forecast.seconds, forecast.nodes, forecast.lowest) == (900, 5, 3)
     assert [count for _, count in forecast.capacity] == [4] * 20 + [3] * 40 + [5]
     assert not engine.sim.calls()
-    text = "\n".join(line.text for line in preview_lines(preview.model_dump()))
+    text = "\n".join(line.text for line in plan_lines(planned))
     assert "forecast: 15 min, with at least 3 of 5 nodes in service" in text
     assert "█" in text and "none was measured yet" in text
 

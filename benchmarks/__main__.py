@@ -5,7 +5,17 @@ from importlib import import_module
 
 from benchmarks.table import HEADER
 
-PARTS = ("updates", "engine", "hosts", "status", "scaling", "rollouts", "health", "load")
+PARTS = (
+    "updates",
+    "engine",
+    "hosts",
+    "status",
+    "interfaces",
+    "scaling",
+    "rollouts",
+    "health",
+    "load",
+)
 MODULES = {"engine": "benchmarks.engine.race"}  # its package is also the peer's, and stays light
 
 

@@ -1,5 +1,7 @@
 """The real cluster that the benchmarks run on."""
 
+import random
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -29,9 +31,25 @@ def running_stack(nodes, slurm="22.05", **slurm_settings):
         PrivateRedis(Path(name) / "redis") as redis,
         Lab(Path(name) / "lab", config, INSTANCE_TYPES, slurm=slurm) as lab,
     ):
-        stack = Stack.on_lab(Path(name), redis, lab)
+        stack = Stack.on_lab(Path(name), redis, lab, distribution="shared")
         stack.start_worker()
         yield stack
+
+
+def scattered_directory(stack, nodes):
+    """The lab's own files and these further nodes, whose names fold into no range."""
+    folder = Path(tempfile.mkdtemp(dir=stack.directory)) / "etc"
+    shutil.copytree(
+        stack.site.slurm.etc_dir, folder, ignore=shutil.ignore_patterns(".slurm_plugin")
+    )
+    rng = random.Random(0)
+    names = [f"{rng.choice(('gpu', 'r', 'node-'))}{rng.getrandbits(40):x}x" for _ in range(nodes)]
+    lines = [f"NodeName={name} CPUs=8 Features=odd State=CLOUD\n" for name in names]
+    lines += ["NodeSet=odd Feature=odd\n", "PartitionName=odd Nodes=odd\n"]
+    (folder / "scattered.conf").write_text("".join(lines))
+    if "scattered.conf" not in (text := (folder / "slurm.conf").read_text()):
+        (folder / "slurm.conf").write_text(f"{text}include scattered.conf\n")
+    return folder
 
 
 class InsideProgram:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
-from benchmarks.lab import queues, running_stack
+from benchmarks.lab import queues, running_stack, scattered_directory
 from benchmarks.table import Row
 from slurmroll.simulator.slots import SlotCluster
 
@@ -21,6 +21,10 @@ def rows(rounds):
     small, large = (_add_nodes(nodes, rounds) for nodes in (5_000, 50_000))
     yield from _tenfold("Add a node; 50,000 nodes", "5,000", small, large)
     yield Row("Worker's peak memory (PSS); 50,000 nodes", large[1], "limit", MEMORY_LIMIT, 1, "MB")
+    small, large = (_add_scattered_nodes(nodes, rounds) for nodes in (5_000, 50_000))
+    yield from _tenfold("Add a node; 50,000 scattered names", "5,000", small, large)
+    work = "Worker's peak memory (PSS); 50,000 scattered names"
+    yield Row(work, large[1], "limit", MEMORY_LIMIT, 1, "MB")
     yield from _tenfold("Remove a node; 10,000 jobs", "1,000", *_remove_nodes(rounds))
     small, large = (_fill_slots(hosts, rounds) for hosts in (6_554, 65_536))
     yield from _tenfold("Simulator; 65,536 hosts, a million containers", "a tenth", small, large)
@@ -34,6 +38,12 @@ def _tenfold(work, baseline, small, large):
 def _add_nodes(nodes, rounds):
     with running_stack(nodes) as stack:
         return _cost(stack, [stack.config(*queues(nodes, n + 1)) for n in range(rounds)])
+
+
+def _add_scattered_nodes(nodes, rounds):
+    with running_stack(10) as stack:
+        _cost(stack, [scattered_directory(stack, nodes)])
+        return _cost(stack, [scattered_directory(stack, nodes + n + 1) for n in range(rounds)])
 
 
 def _remove_nodes(rounds):

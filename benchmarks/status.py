@@ -24,6 +24,14 @@ SLURMROLL = Path(sys.executable).with_name("slurmroll")
 ID = "past-50"
 
 
+def run_installed(directory, *argv, **variables):
+    """With bytecode kept, as after an install, whatever this shell says."""
+    unwanted = ("SLURMROLL_", "PYTHONDONTWRITEBYTECODE")
+    env = {k: v for k, v in os.environ.items() if not k.startswith(unwanted)}
+    env |= {"PYTHONPYCACHEPREFIX": str(directory / "bytecode"), **variables}
+    subprocess.run(argv, env=env, check=True, stdout=subprocess.DEVNULL)
+
+
 class History:
     """A Redis with `count` copies of an update that really ran, and an API in front of it."""
 
@@ -51,14 +59,7 @@ class History:
         held.callback(self.api.process.kill)
         self.token = self.api.token("read")
         self.client, self.http = Client(redis.url), held.enter_context(self.api.http(self.token))
-        self._bytecode = directory.parent / "bytecode"
-
-    def run(self, *argv, **variables):
-        """With bytecode kept, as after an install, whatever this shell says."""
-        unwanted = ("SLURMROLL_", "PYTHONDONTWRITEBYTECODE")
-        env = {k: v for k, v in os.environ.items() if not k.startswith(unwanted)}
-        env |= {"PYTHONPYCACHEPREFIX": str(self._bytecode), **variables}
-        subprocess.run(argv, env=env, check=True, stdout=subprocess.DEVNULL)
+        self.run = partial(run_installed, directory.parent)
 
     def cli(self, *args):
         self.run(SLURMROLL, *args, SLURMROLL_REDIS_URL=self.stack.url)

@@ -4,13 +4,14 @@ import base64
 
 import pytest
 
+from slurmroll import dialects
 from slurmroll.errors import Refused
 from slurmroll.planner.drift import drift_of
-from slurmroll.sealing import marked
+from slurmroll.sealing import marked, without_secrets
 from slurmroll.sealing.keys import public_key, sealed
 from slurmroll.sealing.opening import Secrets
 from slurmroll.updates.request import Request, checked
-from tests.dialects.directories import SLURM_CONF, SLURMDBD_CONF, write
+from tests.dialects.directories import SLURM_CONF, SLURMDBD_CONF, inputs, write
 from tests.engine.plain import PlainEngine, etc, with_key
 from tests.support.invariants import everything_in
 
@@ -93,3 +94,40 @@ def test_a_sealed_password_that_lacks_its_quotes_is_not_shown_in_the_error(tmp_p
 
     assert status.state == "refused" and "in quotes" in status.error.message
     assert not found_in(everything_in(engine.redis), "first-half", "second-half")
+
+
+@pytest.mark.parametrize(
+    ("value", "is_valid"),
+    [
+        ("first-half second-half", False),
+        ('"first-half second-half', False),
+        ("first-half a=b second-half # why", False),
+        ("first-half \\\n second-half", False),
+        ("first-half#and second-half", True),
+        ('"first-half second-half"# why', True),
+        ("first-half KillWait=9 # why", True),
+        ("first-half\n#StoragePass=old second-half", True),
+    ],
+)
+def test_all_of_a_password_is_sealed_however_it_was_typed(tmp_path, value, is_valid):
+    text = f"{SLURM_CONF}JobCompPass={value}\r\n"
+    sent = inputs(write(tmp_path, {"slurm.conf": text}))
+
+    assert "-half" not in without_secrets(sent.model_dump_json())
+    assert Secrets(None).text(sent.config.text) == text
+    assert ["in quotes" in found.message for found in dialects.validate(sent)] == (
+        [] if is_valid else [True]
+    )
+
+
+def test_secrets_of_other_programs_are_sealed_and_slurms_quotes_stay_whole(tmp_path):
+    files = {
+        "slurm.conf": f'{SLURM_CONF}DownNodes=n1 Reason="needs token=1"\n',
+        "notify.yaml": "smtp:\n  password: first-half second-half\n",
+        "mail.sh": "API_KEY=other-half\n",
+    }
+    sent = inputs(write(tmp_path, files))
+
+    assert "-half" not in without_secrets(sent.model_dump_json())
+    assert {name: Secrets(None).text(text) for name, text in sent.directory.files.items()} == files
+    assert not dialects.validate(sent)

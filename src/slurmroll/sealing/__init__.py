@@ -10,16 +10,28 @@ from base64 import urlsafe_b64encode
 TOKEN = re.compile(r"\{(secret|sealed(?=:[^}]{64})):([A-Za-z0-9_=-]*)\}")
 MASK = "********"
 
+_BOX = r"\{sealed:[A-Za-z0-9_=-]{64,}\}"
 _CONTINUED = r"\\[ \t\r]*\n"
 _GAP = rf"(?:[ \t]|{_CONTINUED})*+"
-_VALUE = rf""""(?:{_CONTINUED}|[^"\n])*+"(?!\S)|'[^'\n]*'(?!\S)|(?:{_CONTINUED}|\S)++"""
-_ASSIGNED = rf"{_GAP}={_GAP})({_VALUE})"
-# Also in comments, where old passwords are often left.
-_LIKELY = rf"((?i:pass|passw(?:or)?d|secret|token){_ASSIGNED}"
+_QUOTED = rf""""(?:{_CONTINUED}|[^"\n])*+"(?![^\s#])|'[^'\n]*'(?!\S)"""
+_VALUE = rf"{_QUOTED}|(?:{_CONTINUED}|\S)++"
+# These hold in comments too, where old passwords are often left.
+_TELLING = r"(?i:pass|passw(?:or)?d|secret|token|(?:api|access|secret)_?key)"
+# A quote at the end closes a longer text, as in `Reason="needs token=1"`.
+_LIKELY = rf"""({_TELLING}{_GAP}={_GAP})({_QUOTED}|(?:{_CONTINUED}|[^\s"]|"(?=\S))++)"""
+_IN_YAML = rf"""((?m:^)[ \t]*+["']?[\w-]{{0,80}}{_TELLING}["']?:[ \t]++)([^\r\n]++)"""
 _IN_URL = r"(://[^\s:/@]{1,200}:)([^\s/@]{1,200})(?=@)"
-_MARKABLE = re.compile("|".join([TOKEN.pattern, _LIKELY, _IN_URL]))
-_SEALED = re.compile(r"\{sealed:[A-Za-z0-9_=-]{64,}\}")
-_CERTAIN = re.compile(rf"(\b(?:Storage|JobComp)Pass{_ASSIGNED}", re.IGNORECASE)
+_KEY = rf"[\w.]++{_GAP}={_GAP}"
+_WHAT_MAY_FOLLOW = rf"(?:{_KEY}(?:{_VALUE}){_GAP}){{0,20}}+(?:[#\r\n]|\Z|{_KEY}\S)"
+_WITH_COMMENT = r"""(?:[^\s#\\"]|\\.)*+#[^\r\n]*"""
+# What follows one of Slurm's passwords and is no setting is the rest of it, lacking quotes.
+_SLURMS = (
+    rf"((?i:(?:Storage|JobComp|InfluxDB)Pass){_GAP}={_GAP})({_BOX}(?=#)|{_WITH_COMMENT}|{_VALUE})"
+    rf"(?:({_GAP})(?!{_WHAT_MAY_FOLLOW})((?:{_CONTINUED}|[^\r\n])++))?"
+)
+_MARKABLE = re.compile("|".join([TOKEN.pattern, _SLURMS, _LIKELY, _IN_YAML, _IN_URL]))
+_SEALED = re.compile(_BOX)
+_CERTAIN = re.compile(rf"(\b(?:Storage|JobComp)Pass{_GAP}={_GAP})({_VALUE})", re.IGNORECASE)
 _KEY_NAME = re.compile(r".*\.(key|jwks|keytab)")
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY-----")
 
@@ -29,7 +41,7 @@ def token(kind: str, data: bytes) -> str:
 
 
 def marked(secret: str) -> str:
-    return token("secret", secret.encode())
+    return token("secret", secret.encode(errors="surrogateescape"))
 
 
 def with_passwords_marked(text: str) -> str:
@@ -40,8 +52,11 @@ def with_passwords_marked(text: str) -> str:
             return match[0]
         if found:
             return marked(match[0])
-        before, value = (group for group in match.groups()[2:] if group is not None)
-        return match[0] if _SEALED.fullmatch(value.strip('"')) else before + marked(value)
+        parts = [group for group in match.groups()[2:] if group is not None]
+        return "".join(
+            before + (value if _SEALED.fullmatch(value.strip('"')) else marked(value))
+            for before, value in zip(parts[::2], parts[1::2], strict=True)
+        )
 
     return _MARKABLE.sub(mark, text)
 

@@ -23,8 +23,10 @@ def holds_password(document: Document) -> bool:
 def _recognised(value: object) -> object:
     if isinstance(value, str):
         return Document(name="cluster.yaml", text=value)
-    if not isinstance(value, dict):
+    if value is None or isinstance(value, Config):
         return value
+    if not isinstance(value, dict):
+        raise ValueError("must be a file's text, or a mapping of file names to their text")
     for key, form in _FORMS.items():
         if key in value and "slurm.conf" not in value:
             return form.model_validate(value)

@@ -5,7 +5,7 @@ from base64 import b64encode
 import pytest
 
 from slurmroll import dialects
-from slurmroll.configs import open_config
+from slurmroll.configs import open_config, read_files
 from slurmroll.documents import MAX_BYTES
 from slurmroll.documents.directory import MAX_FILES
 from slurmroll.errors import Refused
@@ -274,3 +274,43 @@ def test_a_file_that_was_saved_badly_is_refused_with_the_cause(tmp_path, files, 
     [finding] = dialects.validate(inputs(etc(tmp_path, files)), site())
 
     assert words in finding.message
+
+
+def test_a_controller_that_moves_between_machines_is_known_by_the_first(tmp_path):
+    conf = SLURM_CONF.replace("SlurmctldHost=head", "SlurmctldHost=head,spare(floating)")
+
+    hosts = rendered(write(tmp_path, {"slurm.conf": conf})).hosts
+
+    assert (hosts.controllers, hosts.addresses["head"].host) == (("head",), "floating")
+
+
+def test_changes_to_other_files_and_lines_are_told_by_the_line(tmp_path):
+    def version(n):
+        conf = f"{SLURM_CONF}KillWait={n}\nDownNodes=n{n}\n"
+        files = {"slurm.conf": conf, "cgroup.conf": f"ConstrainCores=yes\nMaxRAMPercent={n}\n"}
+        return inputs(write(tmp_path, files | {"slurmdbd.conf": f"StoragePass=word{n}\n"}))
+
+    assert dialects.transition(version(1), version(2), site()).changes == (
+        "KillWait: 1 -> 2",
+        "/etc/slurm/cgroup.conf: MaxRAMPercent=1 -> MaxRAMPercent=2",
+        "/etc/slurm/slurm.conf: DownNodes=n1 -> DownNodes=n2",
+        "/etc/slurm/slurmdbd.conf: StoragePass=******** -> StoragePass=********",
+    )
+
+
+def test_an_include_by_the_clusters_name_shows_where_the_directory_belongs(tmp_path):
+    files = {"slurm.conf": f"{SLURM_CONF}Include /opt/etc/%c.conf\n", "lab.conf": "KillWait=9\n"}
+
+    assert str(dialects.offline_site(inputs(write(tmp_path, files))).slurm.etc_dir) == "/opt/etc"
+
+
+def test_users_cannot_read_the_profiling_databases_password(tmp_path):
+    made = opened(rendered(etc(tmp_path, {"acct_gather.conf": "ProfileInfluxDBPass=word\n"})))
+
+    file = made[f"{ETC}/acct_gather.conf"]
+    assert (file.owner, file.mode, file.host) == ("slurm", 0o600, "head,n[1-4]")
+
+
+def test_a_folder_above_the_directory_is_told_apart_from_an_inventory(tmp_path):
+    with pytest.raises(Refused, match=r"etc/slurm\.conf.*at the top"):
+        read_files({"config": write(tmp_path, {"etc/slurm.conf": SLURM_CONF})})

@@ -1,6 +1,8 @@
 """Inventories as sites keep them, read through the real Ansible."""
 
+import base64
 import json
+import random
 import re
 import textwrap
 
@@ -139,6 +141,7 @@ def test_another_form_of_the_same_inventory_gives_the_same_files(tmp_path, files
     ("variables", "files", "words"),
     [
         ("openhpc_job_maxtime: '{{ nowhere }}'\n", {}, "nowhere"),
+        ("openhpc_login_only_nodes: '{{ groups.logn[0] }}'\n", {}, "openhpc.yml:8"),
         ("openhpc_config:\n\tKillWait: 5\n", {}, "openhpc.yml:9"),
         ("openhpc_ram_multiplier: most\n", {}, "openhpc.yml:8"),
         ("openhpc_munge_key_b64: c2hvcnQ=\n", {}, "32 to 1024"),
@@ -198,11 +201,17 @@ def test_facts_are_gathered_only_for_a_group_that_has_none(tmp_path):
 @pytest.mark.long
 @pytest.mark.parametrize(
     "batch",
-    ["inventory_hostname in groups['compute']", "inventory_hostname in groups['compute'][:9]"],
+    [
+        "inventory_hostname in groups['compute']",
+        "inventory_hostname in groups['compute'][:9]",
+        "(inventory_hostname != openhpc_slurmdbd_host) | bool and inventory_hostname != 'n15'",
+        "inventory_hostname != groups['last'] | first",
+    ],
 )
 def test_hosts_that_share_an_evaluation_get_what_their_own_would_give(tmp_path, monkeypatch, batch):
     hosts = "[lab_batch]\nn[5:20]\na1 ansible_host=192.0.2.1\na2 ansible_host=192.0.2.2\n"
     hosts += "a3 ansible_host='{{ inventory_hostname }}-ib'\n[odd]\nn[10:13]\n[other]\no[1:3]\n"
+    hosts += "[last]\nn18\nn16\nn17\n[all:vars]\nopenhpc_slurmdbd_host=n14\n"
     files = {
         "more": hosts,
         "group_vars/all/openhpc.yml": NODEGROUPS
@@ -216,7 +225,41 @@ def test_hosts_that_share_an_evaluation_get_what_their_own_would_give(tmp_path, 
     monkeypatch.setattr("slurmroll.ansible.inventory._FEW_HOSTS", 0)
 
     assert read(path) == one_by_one
-    shared = alike_hosts(
-        Ansible(path, write(tmp_path / ".own", {"defaults.json": '{"all": {}}'})).export()
-    )
-    assert ({"n2", "n20", "a2"} <= shared.keys()) == batch.endswith("['compute']")
+    ansible = Ansible(path, write(tmp_path / ".own", {"defaults.json": '{"all": {}}'}))
+    shared = alike_hosts(ansible.export(), {})
+    assert ({"n2", "n20", "a2"} <= shared.keys()) != batch.endswith("[:9]")
+
+
+def test_expressions_may_use_hostvars_omit_and_the_roles_defaults(tmp_path):
+    variables = """\
+openhpc_slurm_partitions:
+  - name: batch
+    ram_mb: "{{ nowhere | default(omit) }}"
+openhpc_slurm_control_host_address: "{{ hostvars[openhpc_slurm_control_host].inner_address }}"
+openhpc_munge_key: "{{ binary_key | b64decode }}"
+openhpc_slurmdbd_mysql_password: !unsafe "a{{b}}c"
+openhpc_config:
+  MailProg: "{{ openhpc_state_save_location }}/mail"
+  DebugFlags: [Gres, "{{ omit }}"]
+"""
+    key = base64.b64encode(b"{{}}" + random.Random(1).randbytes(1020)).decode()
+    hosts = f"{HOSTS}[dbd]\nhead inner_address=192.0.2.9\n"
+    inputs = read(inventory(tmp_path, f"{variables}binary_key: {key}\n", {"hosts": hosts}))
+    loaded = slurm_conf(inputs)
+
+    assert loaded.settings["slurmctldhost"] == "head(192.0.2.9)"
+    assert loaded.settings["mailprog"] == "/var/spool/slurm/mail"
+    assert loaded.settings["debugflags"] == "Gres"
+    assert loaded.nodes["n1"].values["realmemory"] == "7600"
+    assert "StoragePass=a{{b}}c\n" in texts(inputs)["slurmdbd.conf"]
+    assert Secrets(None).text(dialects.render(inputs, SITE).munge_key.secret) == key
+
+
+@pytest.mark.long
+def test_a_misspelt_variable_is_a_warning_and_another_roles_is_not(tmp_path):
+    variables = "openhpc_nodegroup: [{name: batch}]\nopenhpc_config_extra: {}\n"
+
+    [finding] = dialects.validate(read(inventory(tmp_path, variables)))
+
+    assert (finding.level, finding.line) == ("warning", 8)
+    assert "did you mean openhpc_nodegroups?" in finding.message

@@ -138,6 +138,7 @@ def test_gres_reach_both_files_and_an_empty_group_neither():
         ({"slurm_control_host": "n1"}, "no_controller"),
         ({"hosts": [HEAD | {"database": True}, COMPUTE]}, "missing_key"),
         ({"nodegroups": [{}]}, "missing_key"),
+        ({"default_config": {"SlurmUser": "slurm"}}, "missing_key"),
         ({"nodegroups": [{"name": "batch", "gres": [{"conf": "gpu:A100:2"}]}]}, "missing_key"),
         ({"nodegroups": [{"name": "batch"}] * 2}, "duplicate_name"),
         (
@@ -172,6 +173,20 @@ def test_what_would_break_the_cluster_is_an_error(variables, code):
 def test_a_slip_that_the_role_passes_over_is_a_warning(variables, code):
     assert codes(evaluated(**variables), "warning") == {code}
     assert not codes(evaluated(**variables), "error")
+
+
+def test_what_belongs_to_the_other_form_has_no_effect_as_in_the_role():
+    groups = [{"name": "batch", "cluster_name": "annex"}]
+    inputs = evaluated(nodegroups=groups, extra_config={"KillWait": 9}, slurm_configless=False)
+
+    assert texts(inputs) == texts(evaluated())
+    assert [found.code for found in dialects.validate(inputs)] == ["not_applied"] * 3
+
+
+def test_a_group_that_detects_as_the_cluster_does_gets_no_gres_line():
+    inputs = evaluated(nodegroups=[{"name": "batch", "gres_autodetect": False}])
+
+    assert texts(inputs)["gres.conf"].splitlines()[1:] == ["AutoDetect=off"]
 
 
 def test_no_value_becomes_another_setting_or_swallows_one():

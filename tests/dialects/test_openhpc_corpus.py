@@ -13,6 +13,8 @@ from tests.dialects.configs import ROOT
 CORPUS = ROOT / os.environ.get("SLURMROLL_CORPUS", "../shared/corpus") / "openhpc"
 PATHS = {"sysconfig-slurmd.conf": "etc/sysconfig/slurmd"}
 
+QUICK = ("old-groups-gpu-configless", "new-accounting-overrides")
+
 RUN_TOGETHER = ("enable_configlessReturnToService", "enable_configless\nReturnToService")
 # The role's faults: in which file, what it wrote, and what it meant.
 FAULTS = {
@@ -30,10 +32,13 @@ def settings(text):
 
 def pytest_generate_tests(metafunc):
     cases = sorted(path.parent for path in CORPUS.glob("*/facts.json"))
-    metafunc.parametrize("case", cases or [None], ids=lambda case: case and case.name)
+    marked = [
+        pytest.param(case, id=case.name, marks=() if case.name in QUICK else pytest.mark.long)
+        for case in cases
+    ]
+    metafunc.parametrize("case", marked or [None])
 
 
-@pytest.mark.long
 def test_the_settings_owners_and_modes_are_the_roles(case, tmp_path, capsys):
     if case is None:
         pytest.skip("there is no corpus")

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,11 +14,17 @@ _GROUP = (
     rf"groups(?:\[{_NAME}\]|\.get\({_NAME}(?:,\s*\[\])?\)|\.\w++)(?:\s*\|\s*d(?:efault)?\(\[\]\))?"
 )
 _IN = r"\s+(?:not\s+)?in\s+"
-# Nothing may follow a group that could pick some of its hosts, as `[0]` or `| first` would.
-_TEST = rf"(?:inventory_hostname{_IN}{_GROUP}|{_NAME}{_IN}group_names)"
-_OF_GROUPS_ALONE = re.compile(
-    rf"\{{\{{(?:[\s()]|{_TEST}|(?:and|or|not|[Tt]rue|[Ff]alse)\b)++\}}\}}"
+_NAMING = ("openhpc_slurm_control_host", "openhpc_slurmdbd_host")
+_ONE_HOST = rf"(?:{_NAME}|{_GROUP}(?:\[0\]|\.0|\s*\|\s*first)|{'|'.join(_NAMING)})"
+# Nothing may follow a group that could pick some of its hosts, as `[:9]` would.
+_TEST = (
+    rf"(?:inventory_hostname(?:{_IN}{_GROUP}|\s*[=!]=\s*{_ONE_HOST})|{_NAME}{_IN}group_names"
+    r"|(?<=\))\s*\|\s*bool)"
 )
+_OF_GROUPS_AND_NAMES = re.compile(
+    rf"\{{\{{(?:{_TEST}|[\s()]|(?:and|or|not|[Tt]rue|[Ff]alse)\b)++\}}\}}"
+)
+_NAMES_ONE_HOST = re.compile(rf"\{{\{{\s*{_ONE_HOST}\s*\}}\}}")
 
 
 @dataclass(frozen=True)
@@ -27,10 +33,25 @@ class Likeness:
     address: Mapping[str, Any]
 
 
-def alike_hosts(exported: Mapping[str, Any]) -> dict[str, Likeness]:
-    """From `ansible-inventory --list --export`. When in doubt, a host is like no other."""
+def alike_hosts(
+    exported: Mapping[str, Any], members: Mapping[str, Sequence[str]]
+) -> dict[str, Likeness]:
+    """From `ansible-inventory --list --export`, and `groups` as an expression sees it.
+
+    When in doubt, a host is like no other.
+    """
     groups = {name: group for name, group in exported.items() if name != "_meta"}
     own_variables = exported.get("_meta", {}).get("hostvars", {})
+    layers = [*(group.get("vars", {}) for group in groups.values()), *own_variables.values()]
+    flags = str([layer.get(name) for layer in layers for name in ROLES if name in layer])
+    naming = [layer[name] for layer in layers for name in _NAMING if name in layer]
+    if any(name in flags for name in _NAMING) and not all(
+        _is_constant(value) or _NAMES_ONE_HOST.fullmatch(str(value)) for value in naming
+    ):
+        return {}
+    # Any of these may be the one host that an expression names.
+    named = {*re.findall(r"[\w.-]+", f"{flags} {naming}")}
+    named.update(hosts[0] for hosts in members.values() if hosts)
     memberships, doubtful = defaultdict(list), set()
     for name, group in groups.items():
         if not _follows_from_groups(group.get("vars", {})):
@@ -48,7 +69,8 @@ def alike_hosts(exported: Mapping[str, Any]) -> dict[str, Likeness]:
         own = own_variables.get(host, {})
         if (
             doubtful.isdisjoint(names)
-            and own.keys().isdisjoint(ROLES)
+            and host not in named
+            and own.keys().isdisjoint((*ROLES, *_NAMING))
             and _follows_from_groups(own)
         ):
             address = {name: own[name] for name in ADDRESS if name in own}
@@ -61,7 +83,7 @@ def _follows_from_groups(variables: Mapping[str, Any]) -> bool:
     roles = [variables.get(name) for name in ROLES]
     flags = (one for role in roles for one in (role.values() if isinstance(role, dict) else [role]))
     return all(_is_constant(variables.get(name)) for name in ADDRESS) and all(
-        _is_constant(flag) or _OF_GROUPS_ALONE.fullmatch(str(flag)) for flag in flags
+        _is_constant(flag) or _OF_GROUPS_AND_NAMES.fullmatch(str(flag)) for flag in flags
     )
 
 

@@ -27,6 +27,9 @@ def check_files(texts: Mapping[Path, str]) -> list[Finding]:
     suspects = []
     for path, text in texts.items():
         name, is_variables = str(path), bool({"group_vars", "host_vars"}.intersection(path.parts))
+        if path.name.lower() == "slurm.conf":
+            message = "must be named slurm.conf, and lie at the top of the directory that you give"
+            raise refusal(name, None, "unsupported_input", message)
         if not is_variables:
             _check_ranges(name, text)
         is_yaml = path.suffix in (".yml", ".yaml", ".json") or (is_variables and not path.suffix)

@@ -1,5 +1,6 @@
 """Asking hosts for their facts, which happens only for a group of which none are known."""
 
+import shlex
 from collections import Counter
 from typing import Any
 
@@ -13,7 +14,7 @@ from slurmroll.findings import has_errors
 from slurmroll.revision import Document, Inventory
 
 _SETUP = "gather_subset=!all,hardware,network"
-_GPU_QUERY = "nvidia-smi --query-gpu=name --format=csv,noheader"
+_GPU_QUERY = "#!/bin/sh\nnvidia-smi --query-gpu=name --format=csv,noheader 2>/dev/null\n"
 
 
 def gather(ansible: Ansible, inventory: Inventory, known: Facts) -> Facts:
@@ -28,9 +29,9 @@ def gather(ansible: Ansible, inventory: Inventory, known: Facts) -> Facts:
     facts = {host: found for host, answer in answers.items() if (found := kept(answer))}
     detected = (group for group in groups if detects_gpus(source, group))
     if with_gpus := [host for group in detected for host in source.members(group) if host in facts]:
-        answers = ansible.ask(with_gpus, "ansible.builtin.shell", _GPU_QUERY) | {
-            host: answer for host, answer in answers.items() if host not in with_gpus
-        }
+        # A script, since Ansible does not print a command's result as JSON.
+        script = shlex.quote(str(ansible.write("gpus.sh", _GPU_QUERY)))
+        answers |= ansible.ask(with_gpus, "ansible.builtin.script", script)
         for host in with_gpus:
             if "rc" in (answer := answers.get(host, {})):
                 facts[host][GPU_FACT] = _gres(answer)

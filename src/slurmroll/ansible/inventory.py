@@ -9,10 +9,11 @@ from typing import Any
 
 from slurmroll.ansible.alike import ADDRESS, ROLES, Likeness, alike_hosts
 from slurmroll.ansible.checks import check_files
+from slurmroll.ansible.defaults import role_defaults
 from slurmroll.ansible.gathering import gather
 from slurmroll.ansible.running import Ansible
 from slurmroll.ansible.sources import Sources
-from slurmroll.ansible.values import Values
+from slurmroll.ansible.values import OMITTED, Values
 from slurmroll.dialects.openhpc.facts import Facts, facts_document, read_facts
 from slurmroll.dialects.openhpc.schema import PREFIX, Variables
 from slurmroll.dialects.plain.names import is_host_name
@@ -29,13 +30,6 @@ _TEMPLATES = {
     "openhpc_mpi_template": "mpi.conf",
 }
 _FEW_HOSTS = 100  # up to here, looking for alike ones takes longer than it saves
-_CONTROL_HOST = "{{ openhpc_slurm_control_host | default(none) }}"
-_OTHER_DEFAULTS = {
-    "openhpc_slurm_service_enabled": True,
-    "openhpc_slurmdbd_host": _CONTROL_HOST,
-    "openhpc_slurmdbd_mysql_host": _CONTROL_HOST,
-    "openhpc_slurmdbd_port": "{{ openhpc_slurm_accounting_storage_port }}",
-}
 # One line of JSON for each thing. The role reads slurmdbd's variables on the database's host.
 _QUERY = """
 {%- set found = namespace(control=none, database=none) -%}
@@ -71,6 +65,12 @@ _QUERY = """
   {{ ['vault', path, query('unvault', path, errors='ignore')] | to_json ~ slurmroll_newline }}
 {%- endfor -%}
 """
+# Variables that are reached through `hostvars` cannot use `hostvars` themselves. These can.
+_OWN_VARIABLES = """
+{%- for name in slurmroll_names if name in hostvars[inventory_hostname] -%}
+  {{ [name, query('vars', name) | first] | to_json ~ slurmroll_newline }}
+{%- endfor -%}
+"""
 
 
 def read_inventory(
@@ -81,7 +81,7 @@ def read_inventory(
     suspects = check_files(sources.texts)
     with TemporaryDirectory(prefix="slurmroll-") as scratch:
         ansible = Ansible(path, Path(scratch))
-        ansible.set_defaults(_defaults())
+        ansible.set_defaults(role_defaults(sources))
         ansible.set_facts(dict(_fact_variables(facts)))
         try:
             evaluated, hosts = _evaluate(ansible, sources)
@@ -91,13 +91,6 @@ def read_inventory(
         if may_gather:
             facts |= gather(ansible, inventory, facts)
     return inventory, facts_document(facts, hosts) if document or facts else None
-
-
-def _defaults() -> dict[str, Any]:
-    """The role's, for an inventory's own expressions."""
-    fields = Variables.model_fields.items()
-    constant = {PREFIX + name: info.default for name, info in fields if info.default}
-    return {k: v for k, v in constant.items() if isinstance(v, str | float)} | _OTHER_DEFAULTS
 
 
 def _fact_variables(facts: Facts) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -119,19 +112,22 @@ def _evaluate(ansible: Ansible, sources: Sources) -> tuple[dict[str, Any], set[s
     names = [PREFIX + field for field in Variables.model_fields]
     for_database = [variable for variable in names if "_slurmdbd_mysql_" in variable]
     vaults = [str(ansible.write(f"vault{n}", text)) for n, text in enumerate(sources.vaults())]
+    wanted = {"control": [*(n for n in names if n not in for_database), *_TEMPLATES]}
+    wanted["database"] = for_database
+    uses_hostvars = sources.mention("hostvars")
     arguments = {
         "slurmroll_newline": "\n",
         "slurmroll_per_host": (*ROLES, *ADDRESS),
         "slurmroll_few": _FEW_HOSTS,
-        "slurmroll_names": [*(n for n in names if n not in for_database), *_TEMPLATES],
-        "slurmroll_database_names": for_database,
+        "slurmroll_names": [] if uses_hostvars else wanted["control"],
+        "slurmroll_database_names": [] if uses_hostvars else wanted["database"],
         "slurmroll_vaults": vaults,
     }
     found = _query(ansible, arguments, None)
     if len(found["group"]["all"]) > _FEW_HOSTS:
-        found = _query(ansible, arguments, alike_hosts(ansible.export()))
+        found = _query(ansible, arguments, alike_hosts(ansible.export(), found["group"]))
     members = _members(name, found["host"])
-    if not (control := next((alike["names"][0] for alike in members if alike["control"]), None)):
+    if not (control := _first_with("control", members)):
         message = (
             "is neither a directory with a slurm.conf nor an inventory whose openhpc_enable gives "
             "a host control and runtime; variables that a playbook sets belong in group_vars"
@@ -139,7 +135,7 @@ def _evaluate(ansible: Ansible, sources: Sources) -> tuple[dict[str, Any], set[s
         raise refusal(name, None, "no_controller", message)
     opened = [text for texts in found["vault"].values() for text in texts or ()]
     values = Values(name, list(sources.texts.values()), opened)
-    variables = found["variable"]
+    variables = dict(_own(ansible, members, wanted)) if uses_hostvars else found["variable"]
     own_templates = {file: variables.pop(variable, None) for variable, file in _TEMPLATES.items()}
     checkout = Checkout.around(ansible.inventory)
     evaluated = {
@@ -180,6 +176,23 @@ def _query(
     return found
 
 
+def _own(
+    ansible: Ansible, members: list[dict[str, Any]], wanted: dict[str, list[str]]
+) -> Iterator[tuple[str, Any]]:
+    """The variables that are wanted of each role's host, from one more run for that host."""
+    by_host: defaultdict[str, list[str]] = defaultdict(list)
+    for role, names in wanted.items():
+        if host := _first_with(role, members):
+            by_host[host] += names
+    for host, names in by_host.items():
+        arguments = {"slurmroll_names": names, "slurmroll_newline": "\n"}
+        yield from map(json.loads, ansible.evaluate(host, _OWN_VARIABLES, arguments).splitlines())
+
+
+def _first_with(role: str, members: list[dict[str, Any]]) -> str | None:
+    return next((alike["names"][0] for alike in members if alike[role]), None)
+
+
 def _members(inventory: str, hosts: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
     alike = defaultdict(list)
     for host, own in hosts.items():
@@ -216,6 +229,7 @@ def _addresses(
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     for host, own in hosts.items():
         address = {part: own.get(f"ansible_{part}") for part in ("host", "port", "user")}
+        address = {k: None if str(v).startswith(OMITTED) else v for k, v in address.items()}
         if address["host"] == host:
             del address["host"]
         if values.is_vaulted(str(address["user"])):

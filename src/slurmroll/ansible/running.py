@@ -37,6 +37,10 @@ _PRINTED = re.compile(r'"msg": "slurmroll:([A-Za-z0-9+/=]*)"')
 _ANSWER = re.compile(
     r"^(\S+) \| (?:SUCCESS|CHANGED|FAILED!?|UNREACHABLE!?) => (?=\{)", re.MULTILINE
 )
+_ABOUT_OUR_QUERY = re.compile(
+    r"Task failed: .*? value for 'msg': |\[WARNING\]: [\w ]+ reserved name\W+omit\W*(omit)?"
+)
+_ORIGIN = re.compile(r"^Origin: (/.+?):(\d+)(?::\d+)?$", re.MULTILINE)
 _EXCERPT = re.compile(r"\s*(\d+ |\d+$|\^|\.\.\.$|<<<|Origin: <)")
 
 
@@ -112,11 +116,15 @@ class Ansible:
             )
             said = [line for line in text.splitlines() if not _EXCERPT.match(line)]
         why = re.sub(r"(?s)\{%.*%\}", "", " ".join(" ".join(said).split()))[-1500:]
+        why = _ABOUT_OUR_QUERY.sub("", why)
         if "vault secret" in why.lower() or "decrypt" in why.lower():
             why += " Name the password's file in ansible.cfg or ANSIBLE_VAULT_PASSWORD_FILE."
         elif re.search(r"'ansible_\w+'", why):
             why += " Facts that the inventory itself uses must come with --facts."
-        return refusal(str(self.inventory), None, "ansible_failed", f"Ansible says: {why}")
+        places = _ORIGIN.findall(done.stdout + done.stderr)
+        own = [place for place in places if not Path(place[0]).is_relative_to(self.scratch)]
+        file, line = (own[-1][0], int(own[-1][1])) if own else (str(self.inventory), None)
+        return refusal(file, line, "ansible_failed", f"Ansible says: {why}")
 
 
 def _answers(output: str) -> dict[str, dict[str, Any]]:

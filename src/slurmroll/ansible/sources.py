@@ -24,6 +24,9 @@ class Sources:
         self._inventory = inventory
         self.texts = dict(_texts(inventory))
 
+    def mention(self, word: str) -> bool:
+        return any(word in text for text in self.texts.values())
+
     def vaults(self) -> list[str]:
         """Each encrypted file and each encrypted value."""
         found = (match for text in self.texts.values() for match in _INLINE_VAULT.findall(text))

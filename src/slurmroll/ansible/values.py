@@ -18,7 +18,10 @@ from slurmroll.findings import Finding
 from slurmroll.sealing import MASK, TOKEN, marked, with_passwords_marked
 from slurmroll.updates.configs import SECRET_NAME
 
+OMITTED = "__omit_place_holder__"  # how Jinja's `omit` begins
+
 _SHORTEST_PART = 6  # a shorter secret counts only as a whole value
+_BINARY = re.compile("[\udc80-\udcff]")
 _UNEVALUATED = re.compile(r"(?s)\{\{.*\}\}|\{%.*%\}")
 _MAPPINGS = re.compile(r"openhpc_\w*config|partition_params|node_params|extra_nodes")
 _SEALABLE = re.compile(r"openhpc_(slurmdbd_mysql_\w+|slurm_accounting_storage_(user|pass)|\w+_loc)")
@@ -35,6 +38,7 @@ class Values:
         self._tree = Tree(inventory, None)
         self._numbers = numbers_as_written([*sources, *vaults])
         self._vaulted = {secret for text in vaults for secret in _secrets_in(text)}
+        self._unsafe = [line for text in sources for line in re.findall("!unsafe .*", text)]
         self._faults: list[Finding] = []
 
     def prepared(self, variables: Mapping[str, Any]) -> dict[str, Any]:
@@ -65,8 +69,10 @@ class Values:
             return {
                 key: self._walk(item, (*path, key)) if key in known else MASK
                 for key, item in value.items()
-                if not str(item).startswith("__omit_place_holder__")
+                if not str(item).startswith(OMITTED)
             }
+        if isinstance(value, list):
+            value = [item for item in value if not str(item).startswith(OMITTED)]
         if isinstance(value, list) and not is_setting:
             return [self._walk(item, (*path, index)) for index, item in enumerate(value)]
         if value is None:
@@ -74,8 +80,9 @@ class Values:
         if type(value) is int:
             value = self._as_written(value, keys[-1], path)
         text = str(joined(value))
-        if _UNEVALUATED.search(text) and not self.is_vaulted(text):
-            self._fault(path, "undefined_variable", f"{quote(text)} uses an undefined variable")
+        if self._is_unevaluated(text):
+            shown = "its value" if SECRET_NAME.fullmatch(keys[-1]) else quote(text)
+            self._fault(path, "undefined_variable", f"{shown} uses an undefined variable")
         elif text in ("", OMIT) or TOKEN.fullmatch(text):
             return value
         elif SECRET_NAME.fullmatch(keys[-1]):
@@ -83,6 +90,14 @@ class Values:
         elif self._is_sealed(keys[-1], text, is_setting):
             return self._setting(text, path)
         return MASK if keys[-1].endswith("_backup_cmd") else value
+
+    def _is_unevaluated(self, text: str) -> bool:
+        """Before 2.19, ansible-core hands back an expression that it cannot evaluate."""
+        return bool(_UNEVALUATED.search(text)) and not (
+            self.is_vaulted(text)
+            or _BINARY.search(text)
+            or any(text in line for line in self._unsafe)
+        )
 
     def _is_sealed(self, key: str, text: str, is_setting: bool) -> bool:
         if _NEEDED.fullmatch(key) or not (is_setting or _SEALABLE.fullmatch(key)):
@@ -109,7 +124,7 @@ class Values:
                 self._fault(path, "bad_value", "holds characters that slurmdbd.conf cannot")
             escaped = text.replace("\\", "\\\\").replace("#", "\\#")
             return marked(f'"{escaped}"' if quoted else escaped)
-        key = text.encode()
+        key = text.encode(errors="surrogateescape")  # as `b64decode` leaves a binary key
         if path[0] == "openhpc_munge_key_b64":
             try:
                 key = b64decode("".join(text.split()), validate=True)

@@ -41,7 +41,9 @@ def _controllers(conf: SlurmConf) -> Iterator[tuple[str, str]]:
     settings = conf.settings
     for text in filter(None, settings.get("slurmctldhost", "").split("\n")):
         match = _NAME_AND_ADDRESS.fullmatch(text)
-        yield (match[1], match[2] or match[1]) if match else (text, text)
+        # A list names machines of which one runs it at a time, as ControlMachine's does.
+        name = match[1].partition(",")[0] if match else text
+        yield name, (match and match[2]) or name
     if "slurmctldhost" not in settings:
         for key, address in (("controlmachine", "controladdr"), ("backupcontroller", "backupaddr")):
             if name := settings.get(key, "").partition(",")[0]:

@@ -114,6 +114,8 @@ def _files(
         if slurmdbd and path in slurmdbd.paths and path not in keyed:
             file = _private(file, slurmdbd, hosts.database)
             yield file.model_copy(update={"syntax": "slurm", "read_by": ("slurmdbd",)})
+        elif name == "acct_gather.conf" and TOKEN.search(text):  # only the daemons read it
+            yield _private(file, conf, hosts.everyone).model_copy(update={"reach": file.reach})
         elif path in keyed or not (TOKEN.fullmatch(text) or _DATABASE_PASSWORD.search(text)):
             yield file
         elif posixpath.basename(name) in ("slurm.key", "slurm.jwks"):

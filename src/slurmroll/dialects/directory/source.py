@@ -12,6 +12,7 @@ from slurmroll.site.model import Site
 from slurmroll.slurm.syntax import Line, Reader, logical_lines, read_lines
 
 _ABSOLUTE_INCLUDE = re.compile(r"(?im)^[ \t]*include[ \t]+(/[^\s#]+)")
+_CLUSTER_NAME = re.compile(r'(?im)^[ \t]*ClusterName[ \t]*=[ \t]*"?([\w.-]{1,255})')
 _NAMES_HOSTS = re.compile(
     r"include\s+\S+$|(NodeName|NodeSet|SlurmctldHost|ClusterName|SlurmUser|AuthType"
     r"|SlurmctldParameters|AccountingStorageHost|Dbd\w+|Control\w+|Backup\w+)\s*=",
@@ -84,7 +85,10 @@ def resolve(inputs: Inputs, site: Site, earlier: Inputs | None, read: Reader) ->
 def likely_etc_dir(directory: Directory) -> str:
     """Where an absolute include expects the directory to be."""
     longest_first = sorted(directory.files, key=len, reverse=True)
-    for included in _ABSOLUTE_INCLUDE.findall(directory.files.get("slurm.conf", ""))[:100]:
+    text = directory.files.get("slurm.conf", "")
+    cluster = match[1].lower() if (match := _CLUSTER_NAME.search(text)) else "%c"
+    for written in _ABSOLUTE_INCLUDE.findall(text)[:100]:
+        included = written[:4096].replace("%c", cluster)
         for name in longest_first:
             if included.endswith(f"/{name}") and (parent := included[: -len(name) - 1]):
                 return posixpath.normpath(str(parent))

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from difflib import get_close_matches
 
 from slurmroll.dialects.openhpc.lines import value_of
-from slurmroll.dialects.openhpc.schema import Group, Lenient
+from slurmroll.dialects.openhpc.schema import PREFIX, Group, Lenient, Variables
 from slurmroll.dialects.openhpc.settings import overrides, slurmdbd_host
 from slurmroll.dialects.openhpc.source import Source
 from slurmroll.dialects.plain.names import is_host_name
@@ -12,10 +13,14 @@ from slurmroll.documents.models import did_you_mean
 from slurmroll.documents.tree import KeyPath, quote
 from slurmroll.slurm import hostlist
 
+_OLD_KEYS = ("groups", "cluster_name", "extra_nodes")
+_NEW_KEYS = ("nodegroups", "features")
+
 
 def check(source: Source) -> None:
     _roles(source)
     _form(source)
+    _misspelt_variables(source)
     for path, group in source.groups():
         _group(source, path, group)
     _partitions(source)
@@ -56,6 +61,10 @@ def _form(source: Source) -> None:
         if getattr(given, name):
             message = f"does not go with nodegroups and partitions; use openhpc_{successor}"
             source.note((name,), "retired_variable", message)
+    if given.extra_config:
+        _other_form(source, ("extra_config",))
+    if given.slurm_configless is False:
+        _other_form(source, ("slurm_configless",))
 
 
 def _group(source: Source, path: KeyPath, group: Group) -> None:
@@ -67,9 +76,6 @@ def _group(source: Source, path: KeyPath, group: Group) -> None:
         if not (gres.file or detected):
             message = "is required unless gres_autodetect is set"
             source.note((*path, "gres", index, "file"), "missing_key", message)
-    if group.extra_nodes and not source.is_old:
-        message = "belongs to openhpc_slurm_partitions, and has no effect here"
-        source.note((*path, "extra_nodes"), "not_applied", message, "warning")
 
 
 def _inventory_group(source: Source, path: KeyPath, name: str, *, quietly: bool = False) -> None:
@@ -123,3 +129,21 @@ def _unknown_keys(source: Source, path: KeyPath, item: Lenient) -> None:
     for key in item.model_extra or ():
         message = f"has no effect{did_you_mean(key, type(item).model_fields)}"
         source.note((*path, key), "unknown_key", message, "warning")
+    for key in _NEW_KEYS if source.is_old else _OLD_KEYS:
+        if getattr(item, key, None):
+            _other_form(source, (*path, key))
+
+
+def _other_form(source: Source, path: KeyPath) -> None:
+    form = "openhpc_nodegroups" if source.is_old else "openhpc_slurm_partitions"
+    source.note(path, "not_applied", f"goes with {form}, and has no effect here", "warning")
+
+
+def _misspelt_variables(source: Source) -> None:
+    """Only near misses: other roles, and the role's installing half, share the prefix."""
+    known = Variables.model_fields
+    for name in (variable.removeprefix(PREFIX) for variable in source.evaluated.places):
+        close = get_close_matches(name[:80], known, n=1, cutoff=0.92)
+        if close and name not in known and PREFIX + close[0] not in source.evaluated.variables:
+            message = f"has no effect; did you mean {PREFIX}{close[0]}?"
+            source.note((name,), "unknown_key", message, "warning")

@@ -89,12 +89,13 @@ class Layout:
 
     def _gres_lines(self, path: KeyPath, group: Group, hosts: list[str]) -> None:
         self._gres_names.update(item.conf.partition(":")[0] for item in group.gres)
-        if (group.gres_autodetect or self._source.variables.gres_autodetect) == "nvml":
+        everywhere = self._source.variables.gres_autodetect
+        if (group.gres_autodetect or everywhere) == "nvml":
             self._gres_names.add("gpu")
         lists = host_lists(hosts)
         for names in lists if self._source.is_old else filter(None, [",".join(lists)]):
             start = {"NodeName": names, "AutoDetect": group.gres_autodetect}
-            if group.gres_autodetect and not group.gres:
+            if not group.gres and group.gres_autodetect not in (None, everywhere):
                 self.gres[line(start)] = path
             for item in group.gres:
                 name, kind, _ = item.conf.split(":")

@@ -11,6 +11,7 @@ from slurmroll.frozen import Frozen
 from slurmroll.revision import Address
 
 PREFIX = "openhpc_"
+OLD_FORM_ONLY = ("slurm_partitions", "slurm_configless", "munge_key")
 
 
 def _matching(pattern: str, rule: str) -> AfterValidator:

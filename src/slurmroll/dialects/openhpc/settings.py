@@ -20,7 +20,7 @@ _BOTH_FORMS = {
     "Epilog": "/etc/slurm/slurm.epilog.clean",
     "ReturnToService": "2",
 }
-_OLD_FORM = {
+OLD_FORM = {
     "MpiDefault": "none",
     "ProctrackType": "proctrack/linuxproc",
     "SlurmctldPidFile": "/var/run/slurmctld.pid",
@@ -39,19 +39,21 @@ _OLD_FORM = {
     "AccountingStorageType": "accounting_storage/none",
     "JobAcctGatherType": "jobacct_gather/linux",
 }
-_NEW_FORM = {
+NEW_FORM = {
     "ProctrackType": "proctrack/cgroup",
     "RebootProgram": "/sbin/reboot",
     "TaskPlugin": "task/cgroup,task/affinity",
     "StateSaveLocation": "/var/spool/slurmctld",
     "JobAcctGatherType": "jobacct_gather/cgroup",
 }
-_CGROUP = {f"Constrain{what}": "yes" for what in ("Cores", "Devices", "RAMSpace", "SwapSpace")}
+CGROUP = {f"Constrain{what}": "yes" for what in ("Cores", "Devices", "RAMSpace", "SwapSpace")}
 
 
 def overrides(source: Source) -> dict[str, str]:
     given = source.variables
-    return given.extra_config if given.config is None else given.config
+    if given.config is None and source.is_old:
+        return given.extra_config
+    return given.config or {}
 
 
 def is_configless(source: Source) -> bool:
@@ -76,7 +78,7 @@ def slurm_settings(source: Source, gres_types: str) -> dict[str, str]:
 
 def cgroup_settings(source: Source) -> dict[str, str]:
     given = source.variables
-    base = _CGROUP if given.cgroup_default_config is None else given.cgroup_default_config
+    base = CGROUP if given.cgroup_default_config is None else given.cgroup_default_config
     return merged(base, given.cgroup_config)
 
 
@@ -121,6 +123,6 @@ def _base(source: Source, gres_types: str) -> dict[str, str]:
     return {
         "SlurmctldHost": f"{source.control_host}({address})" if address else source.control_host,
         **_BOTH_FORMS,
-        **(_OLD_FORM if source.is_old else _NEW_FORM),
+        **(OLD_FORM if source.is_old else NEW_FORM),
         **{key: value for key, value in from_variables.items() if value},
     }

@@ -4,7 +4,14 @@ import posixpath
 from collections.abc import Iterable
 from functools import cached_property
 
-from slurmroll.dialects.openhpc.schema import PREFIX, Entry, Evaluated, Group, Variables
+from slurmroll.dialects.openhpc.schema import (
+    OLD_FORM_ONLY,
+    PREFIX,
+    Entry,
+    Evaluated,
+    Group,
+    Variables,
+)
 from slurmroll.dialects.plain.names import is_host_name
 from slurmroll.documents.json_reader import read_json
 from slurmroll.documents.models import load_model
@@ -36,8 +43,7 @@ class Source:
         given = self.variables
         if given.nodegroups is not None or given.partitions is not None:
             return False
-        old_only = (given.slurm_partitions, given.slurm_configless, given.munge_key or None)
-        return any(value is not None for value in old_only)
+        return any(getattr(given, name) not in (None, "") for name in OLD_FORM_ONLY)
 
     @cached_property
     def control_host(self) -> str:
@@ -65,7 +71,8 @@ class Source:
         return [group for partition in self.partitions() for group in groups_of(*partition)]
 
     def group_name(self, group: Group) -> str:
-        return f"{group.cluster_name or self.variables.cluster_name}_{group.name}"
+        own = group.cluster_name if self.is_old else None
+        return f"{own or self.variables.cluster_name}_{group.name}"
 
     def members(self, group: Group) -> list[str]:
         return self._usable(self.evaluated.groups.get(self.group_name(group), ()))

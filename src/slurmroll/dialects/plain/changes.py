@@ -1,6 +1,7 @@
 """How two revisions differ, in Slurm's terms where it has any."""
 
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -10,8 +11,10 @@ from slurmroll.revision import Revision
 from slurmroll.sealing import without_boxes, without_secrets
 from slurmroll.slurm import conf, hostlist
 from slurmroll.slurm.conf import NodeSpec, SlurmConf
+from slurmroll.slurm.syntax import logical_lines
 
 _LONGEST_VALUE = 200
+_UNTOLD = re.compile(r"(?i)(DownNodes|FrontendName|NodeSet) ?=")
 
 
 @dataclass(frozen=True)
@@ -30,19 +33,32 @@ def changes(old: Revision, new: Revision) -> Iterator[Change]:
     old_texts, new_texts = _texts(old), _texts(new)
     before, after = _conf(old_texts), _conf(new_texts)
     told: set[str] = set()
+    keyed = {file.path for file in new.files if file.syntax == "slurm"}
     if before and after and (found := list(_conf_changes(before, after))):
         yield from found
         told = {*before.paths} & {*after.paths}
     for path, was, now in _differences(old_texts, new_texts):
-        if path not in told:
-            present = "changed" if was is not None else "present"
-            yield Change(path, None if was is None else "present", None if now is None else present)
+        if was is None or now is None:
+            yield Change(path, *(None if side is None else "present" for side in (was, now)))
+            continue
+        # Where slurm.conf's terms have told the rest, only the lines that they pass over are left.
+        sides = [_lines(text, path in told) if path in keyed else {} for text in (was, now)]
+        gone, come = ([line for line in a if line not in b] for a, b in (sides, sides[::-1]))
+        if gone or come:
+            yield Change(path, _masked("\n".join(gone)) or None, _masked("\n".join(come)) or None)
+        elif path not in told:
+            yield Change(path, "present", "changed")
     for name, was, now in _differences(_states(old), _states(new)):
         yield Change(name, _masked(was), _masked(now))
 
 
 def _texts(revision: Revision) -> dict[str, str]:
     return {file.path: without_boxes(file.content) for file in revision.files}
+
+
+def _lines(text: str, only_untold: bool) -> dict[str, None]:
+    lines = (" ".join(line.split()) for _, line in logical_lines(text))
+    return dict.fromkeys(line for line in lines if not only_untold or _UNTOLD.match(line))
 
 
 def _states(revision: Revision) -> dict[str, str]:

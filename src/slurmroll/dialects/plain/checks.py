@@ -28,6 +28,8 @@ def conf_faults(conf: SlurmConf, *, complete: bool = True) -> Iterator[Finding]:
         if unknown := unknown_among(partition.nodes):
             message = f"the partition {name} names {unknown}, which no line defines"
             yield at(partition.line, "unknown_node", message)
+    if conf.settings.keys().isdisjoint(("slurmctldhost", "controlmachine")):
+        yield Finding(file=conf.paths[0], code="missing_key", message="SlurmctldHost is required")
     if "clustername" not in conf.settings:
         yield Finding(file=conf.paths[0], code="missing_key", message="ClusterName is required")
 

@@ -11,6 +11,7 @@ from slurmroll.documents.directory import MAX_FILES
 from slurmroll.errors import Refused
 from slurmroll.revision import Address, Directory, Reach
 from slurmroll.sealing.opening import Secrets
+from slurmroll_apps.cli.views.listings import history_lines
 from tests.dialects.directories import (
     ETC,
     SLURM_CONF,
@@ -23,6 +24,7 @@ from tests.dialects.directories import (
     site,
     write,
 )
+from tests.engine import plain
 
 
 def errors(folder):
@@ -314,3 +316,17 @@ def test_users_cannot_read_the_profiling_databases_password(tmp_path):
 def test_a_folder_above_the_directory_is_told_apart_from_an_inventory(tmp_path):
     with pytest.raises(Refused, match=r"etc/slurm\.conf.*at the top"):
         read_files({"config": write(tmp_path, {"etc/slurm.conf": SLURM_CONF})})
+
+
+def test_history_shows_a_checkouts_commit(tmp_path, redis_url):
+    engine = plain.PlainEngine(tmp_path, redis_url, plain.etc())
+    folder = write(tmp_path / "checkout", plain.etc(KillWait=9))
+    git(folder, "init", "-q")
+    git(folder, "add", ".")
+    git(folder, "commit", "-qm", "first")
+
+    engine.finish(engine.client.submit(folder, cluster="lab"))
+
+    entries = [entry.model_dump(mode="json") for entry in engine.client.history("lab")]
+    shown = [line.text.strip() for line in history_lines(entries, 1)]
+    assert f"git commit: {git(folder, 'rev-parse', 'HEAD')}" in shown

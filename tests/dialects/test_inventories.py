@@ -10,7 +10,9 @@ import pytest
 
 from slurmroll import dialects
 from slurmroll.ansible.alike import alike_hosts
+from slurmroll.ansible.defaults import role_defaults
 from slurmroll.ansible.running import Ansible
+from slurmroll.ansible.sources import Sources
 from slurmroll.client import build_request
 from slurmroll.configs import read_files
 from slurmroll.errors import Refused
@@ -225,7 +227,8 @@ def test_hosts_that_share_an_evaluation_get_what_their_own_would_give(tmp_path, 
     monkeypatch.setattr("slurmroll.ansible.inventory._FEW_HOSTS", 0)
 
     assert read(path) == one_by_one
-    ansible = Ansible(path, write(tmp_path / ".own", {"defaults.json": '{"all": {}}'}))
+    ansible = Ansible(path, write(tmp_path / ".own", {"defaults.json": ""}))
+    ansible.set_defaults(role_defaults(Sources(path)))
     shared = alike_hosts(ansible.export(), {})
     assert ({"n2", "n20", "a2"} <= shared.keys()) != batch.endswith("[:9]")
 

@@ -19,12 +19,12 @@ _ONE_HOST = rf"(?:{_NAME}|{_GROUP}(?:\[0\]|\.0|\s*\|\s*first)|{'|'.join(_NAMING)
 # Nothing may follow a group that could pick some of its hosts, as `[:9]` would.
 _TEST = (
     rf"(?:inventory_hostname(?:{_IN}{_GROUP}|\s*[=!]=\s*{_ONE_HOST})|{_NAME}{_IN}group_names"
-    r"|(?<=\))\s*\|\s*bool)"
+    r"|(?<=\))\s*\|\s*bool|openhpc_slurm_service_enabled\b)"
 )
 _OF_GROUPS_AND_NAMES = re.compile(
     rf"\{{\{{(?:{_TEST}|[\s()]|(?:and|or|not|[Tt]rue|[Ff]alse)\b)++\}}\}}"
 )
-_NAMES_ONE_HOST = re.compile(rf"\{{\{{\s*{_ONE_HOST}\s*\}}\}}")
+_NAMES_ONE_HOST = re.compile(rf"\{{\{{\s*{_ONE_HOST}(?: \| default\(none\))?\s*\}}\}}")
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,8 @@ def _revision_notes(entry: Json) -> Iterator[str]:
     else:
         by = f" by {entry['submitter']}" if entry["submitter"] else ""
         yield f"{entry['source']}, submitted{by} as {entry['update_id']}"
+    if entry["commit"]:
+        yield f"git commit: {entry['commit']}"
     if entry["reason"]:
         yield f"reason: {entry['reason']}"
     yield from (f"- {change}" for change in entry["changes"][:_CHANGES_SHOWN])

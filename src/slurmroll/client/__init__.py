@@ -3,10 +3,10 @@
 from slurmroll.client.clusters import ClusterOperations
 from slurmroll.client.following import FollowingOperations
 from slurmroll.client.handle import Update
+from slurmroll.client.health import HealthOperations
 from slurmroll.client.requests import build_request
+from slurmroll.client.rollouts import RolloutOperations
 from slurmroll.client.updates import UpdateOperations
-from slurmroll.health.operations import HealthOperations
-from slurmroll.rollout.operations import RolloutOperations
 
 __all__ = ["Client", "Update", "build_request"]
 

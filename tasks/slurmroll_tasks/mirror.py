@@ -1,9 +1,10 @@
 """Copies what the journal and the cluster say into Redis, for callers who see only that."""
 
 from slurmroll.head_node import HeadNode
+from slurmroll.revision import Inputs
 from slurmroll.rollout.model import Rollout
 from slurmroll.store.board import Board
-from slurmroll.updates.request import holds_password
+from slurmroll.updates.configs import holds_password
 
 
 def mirror_cluster(head: HeadNode, board: Board, *, controller_answers: bool = False) -> None:
@@ -11,16 +12,15 @@ def mirror_cluster(head: HeadNode, board: Board, *, controller_answers: bool = F
     if stored != mirrored:
         missing = filter(None, map(head.journal.revision, stored - mirrored))
         board.mirror_revisions(
-            [
-                (
-                    new.entry,
-                    None if new.inputs and holds_password(new.inputs.config) else new.inputs,
-                )
-                for new in missing
-            ],
-            mirrored - stored,
+            [(new.entry, _if_shareable(new.inputs)) for new in missing], mirrored - stored
         )
     board.publish_facts(head.facts(controller_answers=controller_answers))
+
+
+def _if_shareable(inputs: Inputs | None) -> Inputs | None:
+    """An adopted ParallelCluster file may hold a password. The other dialects seal theirs."""
+    is_secret = inputs and inputs.dialect == "parallelcluster" and holds_password(inputs.config)
+    return None if is_secret else inputs
 
 
 def is_mirrored(board: Board, rollout: Rollout) -> bool:

@@ -147,6 +147,7 @@ def test_another_form_of_the_same_inventory_gives_the_same_files(tmp_path, files
         ("openhpc_config:\n\tKillWait: 5\n", {}, "openhpc.yml:9"),
         ("openhpc_ram_multiplier: most\n", {}, "openhpc.yml:8"),
         ("openhpc_munge_key_b64: c2hvcnQ=\n", {}, "32 to 1024"),
+        ("openhpc_munge_key_b64: not base 64!\n", {}, "openhpc.yml:8"),
         (NODEGROUPS, {"more": "[lab_batch\nn5\n"}, "more"),
         (NODEGROUPS, {"hosts": f"\ufeff{HOSTS}"}, "byte order mark"),
         (NODEGROUPS, {"hosts": HOSTS.encode("utf-16")}, "byte order mark"),

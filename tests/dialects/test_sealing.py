@@ -3,6 +3,7 @@
 import base64
 
 import pytest
+import yaml
 
 from slurmroll import dialects
 from slurmroll.errors import Refused
@@ -13,6 +14,7 @@ from slurmroll.sealing.opening import Secrets
 from slurmroll.updates.request import Request, checked
 from tests.dialects.directories import SLURM_CONF, SLURMDBD_CONF, inputs, write
 from tests.engine.plain import PlainEngine, etc, with_key
+from tests.support.changes import START
 from tests.support.invariants import everything_in
 
 
@@ -131,3 +133,46 @@ def test_secrets_of_other_programs_are_sealed_and_slurms_quotes_stay_whole(tmp_p
     assert "-half" not in without_secrets(sent.model_dump_json())
     assert {name: Secrets(None).text(text) for name, text in sent.directory.files.items()} == files
     assert not dialects.validate(sent)
+
+
+@pytest.mark.parametrize(
+    ("line", "is_refused"),
+    [
+        ("ldap_default_authtok: first-half", True),
+        ('{"ldap_default_authtok":"first-half"}', True),
+        ("- JobCompPass:\n    first-half", True),
+        ("Args: [--db-password=first-half]", True),
+        ("HttpProxyAddress: http://me:first-half@proxy.example:3128", True),
+        ("ldap_default_authtok_type: password", False),
+        ("PasswordSecretArn: arn:aws:secretsmanager:eu-west-1:1:secret:db-password:x", False),
+        ("HttpProxyAddress: http://proxy.example:3128", False),
+    ],
+)
+def test_a_parallelcluster_file_with_a_password_is_refused_by_its_line(line, is_refused):
+    text = f"Scheduling:\n{line}\n"
+    if not is_refused:
+        assert Request(cluster="lab", config=text).config.text == text
+        return
+    with pytest.raises(Refused, match="on line 2") as refused:
+        checked(lambda: Request(cluster="lab", config=text))
+
+    assert "first-half" not in str(refused.value)
+
+
+def test_an_adopted_password_stays_out_of_redis_when_it_is_taken_away(make_engine):
+    def with_sssd(**settings):
+        service = {
+            "DomainName": "corp.example",
+            "DomainAddr": "ldaps://corp.example",
+            "PasswordSecretArn": "arn:aws:secretsmanager:eu-west-1:111111111111:secret:ad",
+            "DomainReadOnlyUser": "cn=reader",
+            "AdditionalSssdConfigs": {"debug_level": "1", **settings},
+        }
+        return yaml.safe_dump(yaml.safe_load(START) | {"DirectoryService": service})
+
+    engine = make_engine(with_sssd(ldap_default_authtok="first-half"))
+
+    shown = [engine.plan(with_sssd()), engine.apply(with_sssd())]
+
+    assert "AdditionalSssdConfigs" in repr(shown)
+    assert not found_in(repr(shown) + everything_in(engine.redis), "first-half")

@@ -134,7 +134,7 @@ def _evaluate(ansible: Ansible, sources: Sources) -> tuple[dict[str, Any], set[s
         )
         raise refusal(name, None, "no_controller", message)
     opened = [text for texts in found["vault"].values() for text in texts or ()]
-    values = Values(name, list(sources.texts.values()), opened)
+    values = Values(name, sources, opened)
     variables = dict(_own(ansible, members, wanted)) if uses_hostvars else found["variable"]
     own_templates = {file: variables.pop(variable, None) for variable, file in _TEMPLATES.items()}
     checkout = Checkout.around(ansible.inventory)
@@ -148,7 +148,7 @@ def _evaluate(ansible: Ansible, sources: Sources) -> tuple[dict[str, Any], set[s
             for file, template in own_templates.items()
             if template not in (None, "", f"{file}.j2")
         },
-        "places": dict(sorted(sources.places().items())),
+        "places": dict(sorted(sources.places.items())),
         "commit": checkout.commit() if checkout else None,
     }
     return evaluated, set(found["host"])

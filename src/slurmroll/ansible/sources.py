@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from slurmroll.documents import MAX_BYTES, refusal
@@ -32,6 +33,7 @@ class Sources:
         found = (match for text in self.texts.values() for match in _INLINE_VAULT.findall(text))
         return sorted({"\n".join(match.replace("\\n", " ").split()) for match in found})
 
+    @cached_property
     def places(self) -> dict[str, tuple[str, int]]:
         """Of the variables that are set in one place only."""
         found = defaultdict(list)

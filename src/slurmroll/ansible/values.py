@@ -8,9 +8,10 @@ from typing import Any
 
 import yaml
 
-from slurmroll.ansible.sources import numbers_as_written
+from slurmroll.ansible.sources import Sources, numbers_as_written
 from slurmroll.dialects.openhpc.lines import OMIT, check_writable, written
 from slurmroll.dialects.openhpc.schema import Entry, Gres, joined
+from slurmroll.dialects.openhpc.source import placed
 from slurmroll.documents.directory import MUNGE_KEY_BYTES
 from slurmroll.documents.tree import KeyPath, Tree, quote
 from slurmroll.errors import Refused
@@ -33,12 +34,12 @@ _NEEDED = re.compile(
 
 
 class Values:
-    def __init__(self, inventory: str, sources: list[str], vaults: list[str]) -> None:
+    def __init__(self, inventory: str, sources: Sources, vaults: list[str]) -> None:
         """`vaults` are the texts that were encrypted."""
-        self._tree = Tree(inventory, None)
-        self._numbers = numbers_as_written([*sources, *vaults])
+        self._inventory, self._sources, texts = inventory, sources, sources.texts.values()
+        self._numbers = numbers_as_written([*texts, *vaults])
         self._vaulted = {secret for text in vaults for secret in _secrets_in(text)}
-        self._unsafe = [line for text in sources for line in re.findall("!unsafe .*", text)]
+        self._unsafe = [line for text in texts for line in re.findall("!unsafe .*", text)]
         self._faults: list[Finding] = []
 
     def prepared(self, variables: Mapping[str, Any]) -> dict[str, Any]:
@@ -149,7 +150,9 @@ class Values:
         return min(texts)
 
     def _fault(self, path: KeyPath, code: str, message: str) -> None:
-        self._faults.append(self._tree.finding(path, code, message))
+        found = Tree(self._inventory, None).finding(path, code, message)
+        place = placed(found, self._inventory, self._sources.places)
+        self._faults.append(found.model_copy(update=dict(place)))
 
 
 def _secrets_in(text: str) -> Iterator[str]:

@@ -13,11 +13,16 @@ from slurmroll.sealing import TOKEN, has_clear_password, is_clear_key
 SECRET_NAME = re.compile(r"(?i)openhpc_munge_key(_b64)?|\w*_password|(Storage|JobComp)Pass")
 
 _FORMS: dict[str, type[Config]] = {"text": Document, "files": Directory, "evaluated": Inventory}
+_PASSWORD = re.compile(
+    r"""(?im)^[^#\n]*?(?:(JobCompPass|StoragePass|passw(?:or)?d|authtok)"""
+    r"""["']?[ \t]*(?:=|:(?![\w-]))"""
+    r"""(?!\s*["']?(?:\{se(?:cret|aled):|arn:|null\b|["']\s))"""
+    r"""|://[^\s:/@]{1,200}:[^\s/@]{1,200}@)"""
+)
 
 
 def holds_password(document: Document) -> bool:
-    pattern = r"""(?im)^[^#\n]*\bJobCompPass["']?\s*[:=](?!\s*["']?\{se(cret|aled):)"""
-    return re.search(pattern, document.text) is not None
+    return _PASSWORD.search(document.text) is not None
 
 
 def _recognised(value: object) -> object:
@@ -34,10 +39,11 @@ def _recognised(value: object) -> object:
 
 
 def _without_clear_secrets(config: Config | None) -> Config | None:
-    if isinstance(config, Document) and holds_password(config):
+    if isinstance(config, Document) and (found := _PASSWORD.search(config.text)):
+        line = config.text.count("\n", 0, found.start()) + 1
         raise ValueError(
-            f"{config.name} sets JobCompPass, and requests are stored in clear: "
-            "move that setting into slurm.conf on the head node"
+            f"{config.name} sets {found[1] or 'a password in a URL'} on line {line}, and requests "
+            "are stored in clear: name a secret's ARN, or set it on the head node instead"
         )
     if place := next(_clear_secrets(config), None):
         raise ValueError(

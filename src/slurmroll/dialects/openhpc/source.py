@@ -1,7 +1,7 @@
 """An evaluated inventory, read, with the findings about it."""
 
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from slurmroll.dialects.openhpc.schema import (
@@ -94,10 +94,15 @@ class Source:
         return list(filter(is_host_name, dict.fromkeys(names)))
 
     def _placed(self, found: Location) -> Location:
-        variable = (found.path or "").replace("[", ".").partition(".")[0]
-        relative, line = self.evaluated.places.get(variable, (".", None))
-        file = posixpath.normpath(posixpath.join(self.name, relative))
-        return Location(file=file, line=line, path=found.path)
+        return placed(found, self.name, self.evaluated.places)
+
+
+def placed(found: Location, inventory: str, places: Mapping[str, tuple[str, int]]) -> Location:
+    """At the line that sets its variable, if that is known."""
+    variable = (found.path or "").replace("[", ".").partition(".")[0]
+    relative, line = places.get(variable, (".", None))
+    file = posixpath.normpath(posixpath.join(inventory, relative))
+    return Location(file=file, line=line, path=found.path)
 
 
 def groups_of(path: KeyPath, partition: Entry) -> list[Placed]:

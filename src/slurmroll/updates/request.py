@@ -21,7 +21,6 @@ from slurmroll.sealing import without_secrets
 from slurmroll.site.model import ClusterName
 from slurmroll.updates.bad_request import bad_request
 from slurmroll.updates.configs import RequestedConfig
-from slurmroll.updates.configs import holds_password as holds_password
 from slurmroll.updates.names import ID_PATTERN
 
 UpdateId = Annotated[str, StringConstraints(pattern=ID_PATTERN)]

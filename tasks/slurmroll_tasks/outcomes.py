@@ -16,6 +16,7 @@ from slurmroll.updates.names import (
 )
 from slurmroll.updates.record import AT_ONCE, Place, Record
 from slurmroll.updates.status import MAX_FINDINGS, Error
+from slurmroll_tasks.steps.hosts import warnings
 from slurmroll_tasks.steps.undo import undone
 from slurmroll_tasks.update import Update
 from slurmroll_tasks.work import NotYet
@@ -68,6 +69,7 @@ def note_commit(record: Record, update: Update) -> None:
     unchanged = update.plan.is_empty and not applied_earlier
     record.revision = update.plan.revision
     record.outcome = Outcome.UNCHANGED if unchanged else Outcome.APPLIED
+    record.warnings += tuple(found for found in warnings(update) if found not in record.warnings)
 
 
 def found_committed(record: Record, revision: int) -> None:

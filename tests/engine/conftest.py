@@ -4,6 +4,7 @@ from slurmroll.journal import journal as journal_module
 from slurmroll.store.records import Records
 from tests.engine.crashing import Acts
 from tests.engine.plain import PlainEngine, etc
+from tests.support.changes import ended
 
 
 @pytest.fixture
@@ -24,3 +25,15 @@ def acts(monkeypatch):
     # Thousands of updates, none of which meets a real power cut.
     monkeypatch.setattr("os.fsync", lambda descriptor: None)
     return acts
+
+
+@pytest.fixture
+def adopted(make_plain):
+    def make(distribution="ssh", start=None, **options):
+        engine = make_plain(distribution, start or etc(), **options)
+        status = engine.apply(start or etc())
+        assert ended(status) == ("succeeded", "unchanged"), status.error
+        engine.hosts.round_trips.clear()
+        return engine
+
+    return make

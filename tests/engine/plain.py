@@ -97,6 +97,7 @@ class PlainEngine(Engine):
             return files
         with tempfile.TemporaryDirectory(dir=self.directory) as folder:
             for name, text in files.items():
+                Path(folder, name).parent.mkdir(exist_ok=True)
                 Path(folder, name).write_text(text)
             return read_directory(folder)
 

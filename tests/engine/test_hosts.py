@@ -28,18 +28,6 @@ def applied(engine, files, **options):
     return status
 
 
-@pytest.fixture
-def adopted(make_plain):
-    def make(distribution="ssh", start=None, **options):
-        engine = make_plain(distribution, start or etc(), **options)
-        status = engine.apply(start or etc())
-        assert ended(status) == ("succeeded", "unchanged"), status.error
-        engine.hosts.round_trips.clear()
-        return engine
-
-    return make
-
-
 @each_distribution
 def test_a_first_submission_brings_the_cluster_up(make_plain, distribution):
     engine = make_plain(distribution, None)
@@ -234,9 +222,10 @@ def test_a_host_that_drops_out_in_mid_update_catches_up(adopted):
     engine = adopted()
     engine.sim.set_hook(lambda when, name: name == "hosts.act" and engine.hosts.cut_off("n2"))
 
-    applied(engine, etc(KillWait=45))
+    status = applied(engine, etc(KillWait=45))
 
     assert engine.behind() == engine.fenced() == ["n2"]
+    assert [found.code for found in status.warnings if "n2" in found.message] == ["host_behind"]
     engine.sim.set_hook(None)
     engine.hosts.reconnect("n2")
     engine.run_for(120)

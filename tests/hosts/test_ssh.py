@@ -4,8 +4,10 @@ from contextlib import contextmanager
 
 import pytest
 
+from slurmroll.cluster.commands import Result
 from slurmroll.cluster.hosts import Control, MakeDirectory, Remove, Seen, SetAccess, Unseen, Write
 from slurmroll.cluster.interface import FileState
+from slurmroll.cluster.ssh.transport import why_unseen
 from slurmroll.revision import Address
 from tests.hosts.benches import RealBench
 from tests.support.hosts import running_hosts
@@ -172,3 +174,17 @@ def test_a_login_that_is_not_root_hands_the_script_to_sudo(lab, bench):
     seen = bench.do("n2", Write(path, state), files=[path], address=Address(user="guest"))
 
     assert seen.files[path] == state and sudo.with_name("sudo-n").exists()
+
+
+@pytest.mark.parametrize(
+    ("said", "reason"),
+    [
+        ("ssh: connect to host n1 port 22: No route to host", "No route to host"),
+        ("root@n1: Permission denied (publickey).", "Permission denied (publickey)."),
+        ("Timeout, server n1 not responding.", "Timeout, server not responding."),
+        ("Connection closed by 198.18.0.2 port 22", "Connection closed"),
+        ("ssh: Could not resolve hostname n1: Unknown", "ssh: Could not resolve hostname: Unknown"),
+    ],
+)
+def test_hosts_with_one_fault_share_one_reason(said, reason):
+    assert why_unseen(Result(("ssh",), 255, "", said)).reason == reason

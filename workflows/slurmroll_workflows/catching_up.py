@@ -13,6 +13,7 @@ from slurmroll.planner.estate import Estate
 from slurmroll.sealing.opening import Secrets
 from slurmroll.slurm import hostlist
 from slurmroll.updates.names import HOST_STEPS
+from slurmroll_tasks import readiness
 from slurmroll_tasks.runner import Runner
 from slurmroll_tasks.visits import fault_in, visit_for
 
@@ -93,6 +94,10 @@ def catch_up(head: HeadNode, live: Committed, names: list[str]) -> None:
     # Slurm takes minutes to notice, and a job that it sent there would fail.
     lags |= dict.fromkeys(current & idle, Lag(revision=live.number, reason="slurmd is not running"))
     current -= idle
+    if current and not shares.keeps_controller_stopped(live.revision):
+        # It may have booted, and registered, with the old files.
+        undrained = hostlist.expand(behind.stored(head.journal).undrained)
+        readiness.readmit(head, current.intersection(undrained))
     lags = _changed(lags, {name: {"reason": why} for name, why in problems.items()})
     behind.save(head.journal, {name: lags[name] for name in lags.keys() - current})
     if current:

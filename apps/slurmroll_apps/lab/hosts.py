@@ -68,9 +68,6 @@ class LabHost(Console):
             subprocess.run(self._switch.wrap(["ip", "link", "delete", self._plug]), check=False)
         super().stop()
 
-    def set_plugged(self, plugged: bool) -> None:
-        self._switch.run("ip", "link", "set", self._plug, "up" if plugged else "down")
-
     def power_on(self) -> None:
         self._plug = next(_plugs)
         arguments = (self.name, self.address, self._mac, self._plug)

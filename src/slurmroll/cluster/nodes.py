@@ -1,10 +1,13 @@
 """What a node's flags mean to an update."""
 
+import re
+
 from slurmroll.cluster.interface import NodeCommand, NodeState
 
 REASON_PREFIX = "slurmroll: "
 MARKS = (NodeCommand.DRAIN, NodeCommand.POWER_DOWN_ASAP, NodeCommand.POWER_DOWN_FORCE)
 _SLURMS_OWN = ("Not responding", "Node unexpectedly rebooted", "ResumeTimeout reached")
+_REJECTION = re.compile(r"Low (RealMemory|CPUs|TmpDisk|socket)|gres/|CoreSpec|invalid GRES")
 
 
 def is_off(node: NodeState | None) -> bool:
@@ -46,6 +49,21 @@ def has_failed(node: NodeState) -> bool:
 def is_held_by_a_person(node: NodeState) -> bool:
     """Or by a program of theirs, such as a health check."""
     return is_held_by_another(node) and not (has_failed(node) or is_being_replaced(node))
+
+
+def is_laid_up(node: NodeState | None) -> bool:
+    """Drained or down, and empty."""
+    return node is not None and is_out_of_service(node) and not has_jobs(node)
+
+
+def is_rejected(node: NodeState | None) -> bool:
+    """Its last registration fell short of its definition."""
+    return node is not None and "invalid_reg" in node.flags
+
+
+def is_drained_as_rejected(node: NodeState) -> bool:
+    """Slurm keeps that drain even after a good registration."""
+    return "drain" in node.flags and bool(_REJECTION.match(node.reason))
 
 
 def answers(node: NodeState) -> bool:

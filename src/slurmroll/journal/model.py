@@ -117,6 +117,8 @@ class Lag(Frozen):
 
 class Behind(Frozen):
     hosts: dict[str, Lag] = Field(default_factory=dict)  # by host list
+    # Host list: nobody had drained them. A rejection can replace an administrator's reason.
+    undrained: str = ""
 
 
 class HostsAttempt(Frozen):

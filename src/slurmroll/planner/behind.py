@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from slurmroll.cluster.interface import Slurm
+from slurmroll.cluster.interface import NodeState, Slurm
+from slurmroll.cluster.nodes import is_drained_as_rejected
 from slurmroll.journal.journal import Journal
 from slurmroll.journal.model import Behind, Lag
 from slurmroll.slurm import hostlist
@@ -33,8 +34,9 @@ def folded(by_host: Mapping[str, Lag]) -> Behind:
 
 
 def save(journal: Journal, by_host: Mapping[str, Lag]) -> None:
-    if by_host != lags(journal):
-        journal.write(_FILE, folded(by_host))
+    if by_host != expanded(known := stored(journal)):
+        undrained = hostlist.fold(by_host.keys() & hostlist.expand(known.undrained))
+        journal.write(_FILE, folded(by_host).model_copy(update={"undrained": undrained}))
 
 
 def reasons(behind: Behind) -> dict[str, str]:
@@ -45,6 +47,20 @@ def reasons(behind: Behind) -> dict[str, str]:
 def keep_fence(journal: Journal, slurm: Slurm) -> None:
     """Make it hold just the nodes that are behind."""
     behind, held = lags(journal).keys(), slurm.reservations().get(FENCE)
-    nodes = behind & slurm.nodes().keys() if behind else set()
+    live = slurm.nodes() if behind else {}
+    nodes = behind & live.keys()
     if nodes != set(hostlist.expand(held.nodes) if held else ()):
         slurm.fence(FENCE, nodes)
+    _note_drains(journal, {name: live[name] for name in nodes})
+
+
+def _note_drains(journal: Journal, nodes: Mapping[str, NodeState]) -> None:
+    known = stored(journal)
+    earlier = set(hostlist.expand(known.undrained))
+    undrained = hostlist.fold(
+        name
+        for name, node in nodes.items()
+        if "drain" not in node.flags or (name in earlier and is_drained_as_rejected(node))
+    )
+    if undrained != known.undrained:
+        journal.write(_FILE, known.model_copy(update={"undrained": undrained}))

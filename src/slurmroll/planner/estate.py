@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 
 from slurmroll.cluster.hosts import Seen, Unseen
@@ -80,7 +80,7 @@ class Estate:
             roster or self.roster, visits, known
         ).items():
             if isinstance(seen, Unseen):
-                survey.unseen[name] = replace(seen, reason=seen.reason.replace(name, "the host"))
+                survey.unseen[name] = seen
             elif (kind := (cases[name], signature(seen))) in alike:
                 alike[kind].append(name)
             else:
@@ -118,14 +118,14 @@ class Estate:
     def objections(self, survey: Survey, *, overwrite_edits: bool) -> list[Finding]:
         outside: dict[str, None] = {}
         edited: defaultdict[str, list[str]] = defaultdict(list)
-        missing: defaultdict[str, list[str]] = defaultdict(list)
+        missing: defaultdict[tuple[str, bool], list[str]] = defaultdict(list)
         for judged, names in survey.judged:
             paths = [w.path for w in judged.work.writes] + [e.path for e in judged.work.entries]
             outside |= dict.fromkeys(self.outside_roots(paths))
             for path in () if overwrite_edits else judged.edited:
                 edited[path] += names
-            for daemon in judged.missing:
-                missing[daemon] += names
+            for case in judged.missing.items():
+                missing[case] += names
         return [
             *map(roots.refusal, outside),
             *(
@@ -139,10 +139,12 @@ class Estate:
             ),
             *(
                 Finding(
+                    level="error" if is_needed else "warning",
                     code="service_missing",
-                    message=f"{hostlist.fold(names)} has no service {daemon}: install its package",
+                    message=f"{hostlist.fold(names)} has no service {daemon}: install its package, "
+                    "or name it under services in the site file",
                 )
-                for daemon, names in missing.items()
+                for (daemon, is_needed), names in missing.items()
             ),
         ]
 

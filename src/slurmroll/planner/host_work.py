@@ -50,7 +50,7 @@ class Context:
 class Judged:
     work: HostWork
     edited: tuple[str, ...]  # paths
-    missing: tuple[DaemonName, ...]  # wanted running, and not installed
+    missing: Mapping[DaemonName, bool]  # wanted running, and not installed: is it indispensable?
 
 
 def look_for(share: Share, debts: Debts) -> Visit:
@@ -93,11 +93,15 @@ def judge(share: Share, debts: Debts, seen: Seen, context: Context) -> Judged:
         files_step=step,
         running=tuple(name for name, found in seen.daemons.items() if found.state == "running"),
     )
-    missing = tuple(
-        name
-        for name, daemon in daemons.items()
-        if daemon.started and seen.daemons[name].state == "missing"
-    )
+    absent = [daemon for name, daemon in daemons.items() if seen.daemons[name].state == "missing"]
+    owed = restart | debts.restart | debts.pause
+    # The head node's other daemons are under the administrator's eye, and may be run by hand.
+    needed = owed & {"munge"} if debts.is_head else owed
+    missing = {
+        daemon.name: bool(daemon.started or daemon.name in needed)
+        for daemon in absent
+        if (daemon.name in owed | first if daemon.started is None else daemon.started)
+    }
     return Judged(work, tuple(edited), missing)
 
 

@@ -30,10 +30,11 @@ class Losses:
         return cls(_set(nodes.removed), staying, frozenset(plan.partitions.removed))
 
     @classmethod
-    def of_undoing(cls, attempt: Attempt) -> "Losses":
-        # Reshaped nodes are fenced throughout, so they have no job to lose.
+    def of_undoing(cls, attempt: Attempt, *, verified: bool) -> "Losses":
+        # Until the controller has been read back, reshaped nodes are fenced and have no job.
+        reshaped = cls.of(attempt.plan).reshaped if verified else frozenset()
         partitions = frozenset(attempt.partitions_not_in_old_files)
-        return cls(_set(attempt.nodes_not_in_old_files), frozenset(), partitions)
+        return cls(_set(attempt.nodes_not_in_old_files), reshaped, partitions)
 
     def __bool__(self) -> bool:
         return bool(self.removed or self.reshaped or self.partitions)

@@ -31,6 +31,7 @@ class Concerned:
     trial: set[str] = field(default_factory=set)
     empty: set[str] = field(default_factory=set)  # their jobs would not survive
     watched: set[str] = field(default_factory=set)  # their next registration may be rejected
+    redefined: set[str] = field(default_factory=set)  # that may cure a rejection
     reasons: list[str] = field(default_factory=list)
 
 
@@ -72,6 +73,8 @@ def concerned(
     add(result.pause, respecified | effects.reshaped, ["a node's definition"])
     result.watched = {name for name in staying & old.keys() if _grows(old[name], after.nodes[name])}
     result.watched.update(with_gres if "gres.conf" in names else ())
+    result.redefined = {n for n in staying & old.keys() if old[n].values != after.nodes[n].values}
+    result.redefined |= result.watched | result.restart | result.trial
     return result
 
 

@@ -8,9 +8,10 @@ from functools import partial
 
 from slurmroll.cluster import nodes as states
 from slurmroll.cluster.hosts import Unseen
-from slurmroll.errors import PassingFault
+from slurmroll.errors import Fault, PassingFault
+from slurmroll.findings import Finding
 from slurmroll.journal.model import HostsAttempt, HostWork, Lag
-from slurmroll.planner import behind
+from slurmroll.planner import behind, unreached
 from slurmroll.planner.estate import grouped
 from slurmroll.planner.hosts import refuse_if_backup_in_control
 from slurmroll.planner.model import Controller
@@ -118,6 +119,15 @@ def list_as_behind(update: Update, lags: Mapping[str, Lag]) -> None:
     update.note(behind_listed=True)
 
 
+def warnings(update: Update) -> list[Finding]:
+    """What the plan could not know."""
+    found = [unreached.finding("host_behind", *case) for case in update.notes.lost.items()]
+    if why := update.notes.rejected:
+        message = f"{why}; mend the node or its definition, and then resume it"
+        found.append(Finding(level="warning", code="node_rejected", message=message))
+    return found
+
+
 def _verdict(update: Update, step: Step) -> Work:
     text = summary(update, step) if update.attempt.hosts else ""
     if text and step is Step.START_DAEMONS and update.notes.rejected:
@@ -174,13 +184,15 @@ def _visit(update: Update, step: Step, work: Mapping[str, HostWork]) -> None:
     faults, dropped = {}, {}
     for name, seen in update.cluster.hosts.visit(hosts.roster, visits).items():
         if isinstance(seen, Unseen):
-            dropped[name] = seen.reason.replace(name, "the host")
+            dropped[name] = seen.reason
         elif fault := fault_in(name, visits[name], seen):
             if name in unwell and name != hosts.roster.head:
                 dropped[name] = fault.message
             else:
                 faults[name] = fault
-    _check_dispensable(update, step, work, dropped)
+    for name in _with_bad_disks(update, faults):
+        dropped[name] = faults.pop(name).message
+    _check_dispensable(update, step, dropped)
     if dropped:
         set_aside(update, dropped)
     done = work.keys() - faults.keys() - dropped.keys()
@@ -192,6 +204,14 @@ def _visit(update: Update, step: Step, work: Mapping[str, HostWork]) -> None:
     if others := faults.keys() - {min(faults)}:
         fault.message += f" ({hostlist.fold(others)} failed too)"
     raise fault
+
+
+def _with_bad_disks(update: Update, faults: Mapping[str, Fault]) -> list[str]:
+    """Among the nodes that are out of service anyway."""
+    names = {name for name, fault in faults.items() if fault.code == "file_error"}
+    names.difference_update(hosts_of(update).roster.controllers)
+    live = update.slurm.nodes() if names and update.slurm.ping() else {}
+    return [name for name in names if states.is_laid_up(live.get(name))]
 
 
 def _with(lists: Mapping[Step, str], step: Step, names: Collection[str]) -> dict[Step, str]:
@@ -216,12 +236,11 @@ def _hold(update: Update) -> None:
             action.run()
 
 
-def _check_dispensable(
-    update: Update, step: Step, work: Mapping[str, HostWork], dropped: Mapping[str, str]
-) -> None:
-    """Not the head node, the database, or a node that a new key would cut off from its jobs."""
-    head = hosts_of(update).roster.head
+def _check_dispensable(update: Update, step: Step, dropped: Mapping[str, str]) -> None:
+    """Not a controller that runs, the database, or a node that a new key cuts off from its jobs."""
+    head, *backups = hosts_of(update).roster.controllers
     needed = {name for name in dropped if name == head or step is Step.ACCOUNTING}
+    needed |= unreached.running_backups(update.head, dropped.keys() & backups)
     spares_jobs = not update.attempt.request.kill_jobs
     if step is Step.MUNGE_KEY and dropped and spares_jobs and update.slurm.ping():
         live = update.slurm.nodes()

@@ -137,8 +137,9 @@ def _power_up(update: Update, names: list[str]) -> None:
 
 
 def _protect_new_jobs(update: Update) -> list[Action]:
-    """Going back removes what the old files lack, and a job may have found it already."""
-    losses, notes = jobs.Losses.of_undoing(update.attempt), update.notes
+    """Going back removes or reshapes what is new, and a job may have found it already."""
+    notes = update.notes
+    losses = jobs.Losses.of_undoing(update.attempt, verified=notes.verified)
     if not (losses and notes.files_touched) or notes.undo_reloaded or not _owes_reload(update):
         return []
     if not update.slurm.ping():
@@ -153,7 +154,7 @@ def _protect_new_jobs(update: Update) -> list[Action]:
     shut += fences.close(update, losses.partitions, "INACTIVE")
     if at_risk := [job.id for job in update.slurm.jobs() if losses.why_it_dies(job)]:
         return [_block(update, f"going back would kill {jobs.named(at_risk)}")]
-    cloud = present.intersection(hostlist.expand(update.attempt.cloud_nodes))
+    cloud = present.intersection(losses.removed, hostlist.expand(update.attempt.cloud_nodes))
     up = [n for n in cloud if not states.is_off(live[n]) and "power_down" not in live[n].flags]
     if shut or not up:
         return shut

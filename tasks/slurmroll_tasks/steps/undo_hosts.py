@@ -141,10 +141,12 @@ def _readmit(update: Update) -> None:
     hosts, touched = forward.hosts_of(update), _touched(update)
     revived = {name for name, case in touched.items() if "slurmd" in _to_revive(*case)}
     revived.difference_update(hostlist.expand(hosts.unwell), forward.lost(update))
-    if silent := readiness.unregistered(update, revived):
+    if silent := readiness.unregistered(update.head, revived):
         update.remark(f"slurmd runs on {hostlist.fold(silent)}, and has not registered")
     concerned = revived.union(hostlist.expand(hosts.watched))
-    readiness.readmit(update, concerned.difference(hostlist.expand(hosts.drained)))
+    concerned.difference_update(hostlist.expand(hosts.drained))
+    if why := readiness.readmit(update.head, concerned, update.site.timing.controller_start):
+        raise Fault("node_rejected", why)
     update.note(nodes_readmitted=True)
 
 

@@ -32,6 +32,10 @@ _REFUSED = re.compile(
     r"Host key verification failed|Permission denied|Too many authentication|Unable to negotiate"
     r"|Bad (configuration|owner)|command-line"
 )
+_HOST_AND_PORT = re.compile(
+    r"^ssh: connect to host \S+ port \d+: |^\S+@\S+: |(?<=hostname) \S+(?=:)"
+    r"|(?<=server) \S+(?= not)| (by|to|with) \S+ port \d+"
+)
 _MAX_KEPT = 256  # each kept connection is a process
 _MAX_SOCKET_PATH = 90  # of 107 bytes, less the suffix that ssh adds while it binds
 _SOCKET_NAME = 12
@@ -107,4 +111,5 @@ def why_unseen(result: Result) -> Unseen:
     if _UNKNOWN_KEY.search(said):
         return Unseen("its host key is not in known_hosts; add it there", refused=True)
     reason = said.rpartition("\n")[2][-300:] or "the connection was lost"
+    reason = _HOST_AND_PORT.sub("", reason)  # so that hosts with one fault share one reason
     return Unseen(reason, refused=result.status != _SSH_FAILED or bool(_REFUSED.search(said)))

@@ -267,3 +267,14 @@ def test_a_misspelt_variable_is_a_warning_and_another_roles_is_not(tmp_path):
 
     assert (finding.level, finding.line) == ("warning", 8)
     assert "did you mean openhpc_nodegroups?" in finding.message
+
+
+def test_the_hosts_of_a_play_are_refused_and_not_taken_for_one_host(tmp_path):
+    variables = """\
+openhpc_nodegroups: [{name: batch}]
+openhpc_config:
+  SuspendExcNodes: "{{ ansible_play_hosts | map('extract', hostvars, 'inventory_hostname') }}"
+"""
+
+    with pytest.raises(Refused, match="play_hosts"):
+        read(inventory(tmp_path, variables))

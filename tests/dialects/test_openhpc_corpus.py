@@ -11,6 +11,8 @@ from slurmroll_apps.cli import main
 from tests.dialects.configs import ROOT
 
 CORPUS = ROOT / os.environ.get("SLURMROLL_CORPUS", "../shared/corpus") / "openhpc"
+__test__ = CORPUS.is_dir()
+
 PATHS = {"sysconfig-slurmd.conf": "etc/sysconfig/slurmd"}
 
 QUICK = ("old-groups-gpu-configless", "new-accounting-overrides")
@@ -36,12 +38,10 @@ def pytest_generate_tests(metafunc):
         pytest.param(case, id=case.name, marks=() if case.name in QUICK else pytest.mark.long)
         for case in cases
     ]
-    metafunc.parametrize("case", marked or [None])
+    metafunc.parametrize("case", marked)
 
 
 def test_the_settings_owners_and_modes_are_the_roles(case, tmp_path, capsys):
-    if case is None:
-        pytest.skip("there is no corpus")
     arguments = [case / "inventory", "--facts", case / "facts.json", "--out", tmp_path, "--json"]
     assert main(["render", *map(str, arguments)]) == 0
     made = json.loads(capsys.readouterr().out)

@@ -72,7 +72,7 @@ SCENARIOS = {
     "secrets": Scenario(WITH_SECRETS, secrets=True),
     "secrets undone": Scenario(WITH_SECRETS, secrets=True, fails="slurm.reconfigure"),
 }
-QUICK = ["setting", "shrink", "everything", "terminate", "undone"]
+QUICK = ["setting", "shrink"]
 
 
 @pytest.fixture(autouse=True)

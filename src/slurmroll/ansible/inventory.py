@@ -29,6 +29,7 @@ _TEMPLATES = {
     "openhpc_cgroup_template": "cgroup.conf",
     "openhpc_mpi_template": "mpi.conf",
 }
+_OF_THE_PLAY = ("play_hosts", "ansible_play_batch")  # would hold the evaluated host alone
 _FEW_HOSTS = 100  # up to here, looking for alike ones takes longer than it saves
 # One line of JSON for each thing. The role reads slurmdbd's variables on the database's host.
 _QUERY = """
@@ -115,6 +116,9 @@ def _evaluate(ansible: Ansible, sources: Sources) -> tuple[dict[str, Any], set[s
     wanted = {"control": [*(n for n in names if n not in for_database), *_TEMPLATES]}
     wanted["database"] = for_database
     uses_hostvars = sources.mention("hostvars")
+    if uses_hostvars and (word := next(filter(sources.mention, _OF_THE_PLAY), None)):
+        message = f"uses {word}, which only a playbook can tell beside hostvars; name a group"
+        raise refusal(name, None, "play_variable", message)
     arguments = {
         "slurmroll_newline": "\n",
         "slurmroll_per_host": (*ROLES, *ADDRESS),

@@ -9,11 +9,11 @@ from slurmroll.client.following import FollowingOperations
 from slurmroll.client.handle import Update
 from slurmroll.client.operation import Seconds, operation
 from slurmroll.client.requests import build_request
+from slurmroll.client.sealing import SealingOperations
 from slurmroll.configs import File
 from slurmroll.errors import Refused
 from slurmroll.planner.model import Plan
 from slurmroll.revision import Document
-from slurmroll.sealing.operations import SealingOperations
 from slurmroll.store.board import Board
 from slurmroll.store.questions import Question
 from slurmroll.store.records import Records

@@ -157,3 +157,22 @@ def test_a_new_key_is_refused_if_a_munged_cannot_be_restarted(adopted):
     engine.hosts.uninstall("n2", "munge")
 
     assert engine.apply(with_key(etc())).error.code == "service_missing" and not engine.calls()
+
+
+def test_a_step_with_nothing_to_do_on_a_host_is_skipped(adopted):
+    engine = adopted("shared", etc(backup=True))
+
+    status = engine.apply(etc(backup=True, KillWait=45))
+
+    assert status.step("update-hosts").state == "skipped"
+    assert engine.hosts.round_trips == {"spare": 2}  # the look, and the restart
+
+
+def test_no_reconfigure_follows_a_trial_whose_host_dropped_out(adopted):
+    engine = adopted("shared", version="24.11")
+    engine.sim.set_hook(lambda when, name: name == "hosts.act" and engine.hosts.cut_off("n1"))
+
+    status = engine.apply(etc(TaskPlugin="task/affinity"))
+
+    assert ended(status) == ("failed", "restored") and "n1" in status.error.message
+    assert "slurm.reconfigure" not in engine.calls()

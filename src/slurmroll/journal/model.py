@@ -90,7 +90,8 @@ class HostWork(Frozen):
 
     @property
     def steps(self) -> set[Step]:
-        return {self.files_step, *(move.step for move in self.moves if move.step)}
+        steps = {move.step or self.files_step for move in self.moves}
+        return steps | {self.files_step} if self.writes or self.entries else steps
 
     @property
     def created(self) -> list[str]:
@@ -129,6 +130,7 @@ class HostsAttempt(Frozen):
     # Host lists of nodes.
     new: str = ""
     unwell: str = ""  # their slurmd does not work, so the update cannot be blamed for that
+    trial: str = ""  # the one that tries what a reconfigure then does to all the others
     drained: str = ""  # before the update
     watched: str = ""  # the controller may reject them when they register after the reload
 

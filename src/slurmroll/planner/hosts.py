@@ -112,6 +112,7 @@ class HostPlanner:
                 behind=behind.folded(lags),
                 new=hostlist.fold(self._duties.first["slurmd"]),
                 unwell=hostlist.fold(unwell),
+                trial=hostlist.fold(trial),
                 drained=hostlist.fold(drained),
                 watched=hostlist.fold(watched),
             ),

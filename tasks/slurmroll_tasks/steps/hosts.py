@@ -238,9 +238,12 @@ def _hold(update: Update) -> None:
 
 def _check_dispensable(update: Update, step: Step, dropped: Mapping[str, str]) -> None:
     """Not a controller that runs, the database, or a node that a new key cuts off from its jobs."""
-    head, *backups = hosts_of(update).roster.controllers
+    hosts = hosts_of(update)
+    head, *backups = hosts.roster.controllers
     needed = {name for name in dropped if name == head or step is Step.ACCOUNTING}
     needed |= unreached.running_backups(update.head, dropped.keys() & backups)
+    if not update.notes.verified:  # without its verdict the reconfigure could end every slurmd
+        needed |= dropped.keys() & hostlist.expand(hosts.trial)
     spares_jobs = not update.attempt.request.kill_jobs
     if step is Step.MUNGE_KEY and dropped and spares_jobs and update.slurm.ping():
         live = update.slurm.nodes()

@@ -39,9 +39,7 @@ def running_stack(nodes, slurm="22.05", **slurm_settings):
 def scattered_directory(stack, nodes):
     """The lab's own files and these further nodes, whose names fold into no range."""
     folder = Path(tempfile.mkdtemp(dir=stack.directory)) / "etc"
-    shutil.copytree(
-        stack.site.slurm.etc_dir, folder, ignore=shutil.ignore_patterns(".slurm_plugin")
-    )
+    shutil.copytree(stack.site.slurm.etc_dir, folder)
     rng = random.Random(0)
     names = [f"{rng.choice(('gpu', 'r', 'node-'))}{rng.getrandbits(40):x}x" for _ in range(nodes)]
     lines = [f"NodeName={name} CPUs=8 Features=odd State=CLOUD\n" for name in names]

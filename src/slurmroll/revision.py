@@ -61,6 +61,10 @@ class Inputs(Frozen):
     outside_includes: tuple[Document, ...] = ()
     on_debian: bool = False  # the head node, for which an inventory renders a little differently
 
+    @property
+    def cluster_yaml(self) -> Document | None:
+        return self.config if self.dialect == "parallelcluster" else None
+
 
 class Reach(StrEnum):
     """How to read a file's `host`."""

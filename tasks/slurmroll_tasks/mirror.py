@@ -19,7 +19,7 @@ def mirror_cluster(head: HeadNode, board: Board, *, controller_answers: bool = F
 
 def _if_shareable(inputs: Inputs | None) -> Inputs | None:
     """An adopted ParallelCluster file may hold a password. The other dialects seal theirs."""
-    is_secret = inputs and inputs.dialect == "parallelcluster" and holds_password(inputs.config)
+    is_secret = inputs and inputs.cluster_yaml and holds_password(inputs.config)
     return None if is_secret else inputs
 
 

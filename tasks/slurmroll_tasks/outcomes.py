@@ -139,7 +139,8 @@ def step_failed(
         ending = State.CANCELLED
         record.end_step(step, StepState.SKIPPED, "the update was cancelled")
     else:
-        ending = State.REFUSED if isinstance(error, Refused) else State.FAILED
+        is_refusal = isinstance(error, Refused) and step is not Step.FINISH
+        ending = State.REFUSED if is_refusal else State.FAILED
         record.end_step(step, StepState.FAILED, error.message.partition("\n")[0][:500])
     record.fail(Error.of(error, step), ending)
 

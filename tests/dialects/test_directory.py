@@ -141,6 +141,7 @@ def test_without_a_key_only_ssh_distribution_copies_the_head_nodes(tmp_path):
 
 def test_a_checkout_gives_its_commit_and_leaves_out_what_git_ignores(tmp_path):
     folder = etc(tmp_path / "etc", {"notes.txt": "", "gone.conf": "", "slurm.conf~": ""})
+    write(folder, {"pcluster/.slurm_plugin/clustermgtd_heartbeat": ""})
     write(tmp_path, {".gitignore": "*.txt\n", "README": ""})
     git(tmp_path, "init", "-q")
     assert open_config(folder).commit is None

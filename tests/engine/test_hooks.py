@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.engine.plain import etc
 from tests.support.changes import (
     DRAINING,
     GROWN,
@@ -102,9 +103,9 @@ def test_what_could_not_be_taken_back_is_taken_back_by_the_rollback(hooked, hook
 def test_the_post_update_hook_sees_the_new_cfnconfig_and_its_failure_undoes_nothing(
     make_engine, tmp_path
 ):
-    etc, seen = tmp_path / "etc", tmp_path / "seen"
-    hook = Hook(tmp_path / "hook", also=f"grep cfn_ebs_shared_dirs {etc}/cfnconfig >{seen}")
-    engine = make_engine(hooks={"post_update": hook.argv}, parallelcluster={"etc_dir": etc})
+    folder, seen = tmp_path / "etc", tmp_path / "seen"
+    hook = Hook(tmp_path / "hook", also=f"grep cfn_ebs_shared_dirs {folder}/cfnconfig >{seen}")
+    engine = make_engine(hooks={"post_update": hook.argv}, parallelcluster={"etc_dir": folder})
     engine.sim.admin.create_volume("vol-0000000000000000a")
     config = with_storage(DRAINING, ebs("/data", "vol-0000000000000000a"))
     hook.exits(1)
@@ -122,3 +123,14 @@ def test_the_provision_hook_hears_of_storage_since_launch_templates_list_it(hook
     assert hooked.apply(with_efs(DRAINING, "/data")).state == "succeeded"
 
     assert ["/data" in call["resources"][0] for call in hook.calls()] == [True]
+
+
+def test_the_post_update_hook_hears_of_a_directory_by_its_revision(make_plain, hook):
+    engine = make_plain(hooks={"post_update": hook.argv})
+
+    status = engine.apply(etc("n[1-3]", "# a comment", "KillWait=45"))
+
+    assert ended(status) == ("succeeded", "applied")
+    assert [(call["revision"], call["old"], call["new"]) for call in hook.calls()] == [
+        (1, None, None)
+    ]

@@ -57,6 +57,17 @@ def test_with_no_ssh_a_new_include_is_refused_and_a_new_program_is_warned_of(ado
     assert ended(status) == APPLIED and "not_checked_on_nodes" in [w.code for w in status.warnings]
 
 
+@pytest.mark.parametrize("distribution", DISTRIBUTIONS)
+def test_a_relative_prolog_must_reach_the_nodes(adopted, distribution):
+    engine = adopted(distribution, version="24.11")
+
+    status = engine.apply(etc(Prolog="in/a", files={"in/a": SCRIPT.content}))
+
+    refusal = "missing_on_nodes" if distribution == "configless" else None
+    assert (status.error and status.error.code) == refusal
+    assert ended(engine.apply(etc(Prolog="b", files={"b": SCRIPT.content}))) == APPLIED
+
+
 def test_a_new_key_waits_for_cloud_nodes_to_be_off(adopted):
     saving = {"SuspendTime": 600, "SuspendProgram": "/bin/true", "ResumeProgram": "/bin/true"}
     start = etc("n[1-3]", "NodeName=c1 CPUs=2 State=CLOUD", PrivateData="cloud", **saving)

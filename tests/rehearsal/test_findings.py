@@ -61,7 +61,7 @@ def test_a_sound_configuration_passes_in_silence(cluster, custom, text):
         ("TopologyPlugin=topology/tree", "plugin_file_missing", "TopologyPlugin", "topology.conf"),
         ("ResumeProgram=/no/such", "program_missing", "ResumeProgram", "does not exist"),
         ("PrologSlurmctld=/etc/hosts", "program_missing", "PrologSlurmctld", "not executable"),
-        ("Prolog=prolog.sh", "program_missing", "Prolog", "absolute"),
+        ("TaskProlog=prolog.sh", "program_missing", "TaskProlog", "absolute"),
         ("ClusterName=other", "cluster_renamed", "ClusterName", "cluster lab"),
         ("StateSaveLocation=/no/such", "state_moved", "StateSaveLocation", "forget every job"),
         ("SlurmctldLogFile=/no/such/log", "path_missing", "SlurmctldLogFile", "/no/such"),
@@ -90,6 +90,15 @@ def test_what_may_be_intended_is_a_warning(cluster, custom, line, code):
     assert summary(cluster.rehearse({str(custom): line})) == [
         ("warning", code, 1, line.partition("=")[0])
     ]
+
+
+def test_a_prolog_beside_slurm_conf_needs_no_path_on_a_newer_slurm(lab, cluster, custom):
+    files = {str(custom): "Prolog=prolog.sh", f"{lab.site.slurm.etc_dir}/prolog.sh": "#!/bin/sh\n"}
+    refused = [("error", "program_missing", 1, "Prolog")]
+
+    is_new = cluster.slurm.installed_version() >= (23, 11)
+    assert summary(cluster.rehearse(files)) == ([] if is_new else refused)
+    assert summary(cluster.rehearse({str(custom): "Prolog=absent.sh"})) == refused
 
 
 def test_a_prolog_missing_from_the_shared_directory_is_missing_on_nodes_too(lab, cluster, custom):

@@ -17,8 +17,8 @@ MAX_FILES = 2000
 MUNGE_KEY = "munge.key"
 MUNGE_KEY_BYTES = range(32, 1025)
 
-# Version control's own files, and editors' backups.
-_LEFT_OUT = re.compile(r"\.git.*|\.hg|\.svn|\.DS_Store|.*~|\..*\.sw[a-p]|\.#.*|#.*#")
+# Version control's own files, editors' backups, and what ParallelCluster's daemons write.
+_LEFT_OUT = re.compile(r"\.git.*|\.hg|\.svn|\.DS_Store|.*~|\..*\.sw[a-p]|\.#.*|#.*#|\.slurm_plugin")
 _RELATIVE_PATH = re.compile(r"(?!\.\.?(/|$))[^/]{1,255}(/(?!\.\.?(/|$))[^/]{1,255})*")
 
 

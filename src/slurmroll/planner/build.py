@@ -131,7 +131,7 @@ class _Planner:
             writes=tuple(self._files.writes),
             static_before=self._old.static_nodes,
             provisioning=provisioning,
-            config_before=ends.base.inputs.config if ends.base.inputs else None,
+            config_before=ends.base.inputs.cluster_yaml if ends.base.inputs else None,
             had_accounting=_database_of(self._old) is not None,
             slurmdbd_before=head.cluster.slurmdbd.status() if slurmdbd else None,
             **controller.for_attempt,
@@ -220,7 +220,7 @@ class _Planner:
                 )
             return None
         ends = self._ends
-        old, new = (side.config if side else None for side in (ends.base.inputs, ends.inputs))
+        old, new = (side.cluster_yaml if side else None for side in (ends.base.inputs, ends.inputs))
         resources = (*ends.transition.cloud_resources, *sorted(templates))
         # An update that could not be undone has left the cloud as it wanted it.
         for attempt in self._head.journal.leftovers():

@@ -36,7 +36,7 @@ def objections(
     if not nodes:
         return
     includes = _includes(estate, after, changes) - _includes(estate, before, recorded)
-    programs = _programs(after) - _programs(before)
+    programs = _programs(estate, after) - _programs(estate, before)
     for path in sorted(includes):
         if path.startswith(f"{_CACHE}/"):
             name = path.removeprefix(f"{_CACHE}/")
@@ -85,9 +85,16 @@ def _is_brought(estate: Estate, path: str) -> bool:
     return revision.distribution == "ssh" and any(file.path == path for file in revision.files)
 
 
-def _programs(loaded: SlurmConf) -> set[str]:
+def _programs(estate: Estate, loaded: SlurmConf) -> set[str]:
+    """By the paths at which a node looks for them, but for those that slurmctld serves."""
     named = (p for key in _RUN_WITH_EVERY_JOB for p in loaded.settings.get(key, "").split("\n"))
-    return {posixpath.normpath(p) for p in named if p.startswith("/") and glob.escape(p) == p}
+    is_served = estate.revision.distribution == "configless"
+    folder = _CACHE if is_served else str(estate.head.site.slurm.etc_dir)
+    return {
+        posixpath.normpath(posixpath.join(folder, program))
+        for program in named
+        if program and glob.escape(program) == program and ("/" in program or not is_served)
+    }
 
 
 def _includes(estate: Estate, loaded: SlurmConf, changes: Mapping[str, str | None]) -> set[str]:

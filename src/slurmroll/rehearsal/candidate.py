@@ -44,6 +44,7 @@ class Candidate:
     unreadable: Mapping[str, tuple[Finding, ...]]
     etc_dir: Path
     read: Reader
+    version: Version
     staged: Collection[str] = ()  # paths of the files that the update brings
 
     def settings(self, name: str = SLURM_CONF) -> Iterator[Setting]:
@@ -73,7 +74,7 @@ def load(etc_dir: Path, read: Reader, version: Version, staged: Collection[str] 
                 files[name] = read_lines(path, read, version)[0]
             except Refused as refusal:
                 unreadable[name] = refusal.findings
-    return Candidate(files, unreadable, etc_dir, read, staged)
+    return Candidate(files, unreadable, etc_dir, read, version, staged)
 
 
 def is_record(line: Line) -> bool:

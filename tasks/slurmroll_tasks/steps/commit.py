@@ -37,7 +37,8 @@ def _commit(update: Update, target: Committed) -> None:
         update.note()
         journal.save_rollout(_rollout(update, target))
     if update.site.hooks.post_update and not plan.is_empty:
-        old, new = update.attempt.config_before, target.inputs.config if target.inputs else None
+        old = update.attempt.config_before
+        new = target.inputs.cluster_yaml if target.inputs else None
         call = PostUpdate(update_id=update.id, revision=target.number, old=old, new=new)
         journal.owe_post_update(call)
     if update.attempt.request.rollback_to is not None:

@@ -11,6 +11,7 @@ from slurmroll.rehearsal.candidate import Candidate
 from slurmroll.site.model import Site
 
 _MAY_BE_A_PATTERN = {"prolog", "epilog", "prologslurmctld", "epilogslurmctld"}
+_MAY_BE_RELATIVE = {"prolog", "epilog"}
 _MAY_HAVE_ARGUMENTS = {"rebootprogram"}
 
 
@@ -24,6 +25,8 @@ def check(candidate: Candidate, site: Site) -> Iterator[Finding]:
         if name not in _MAY_BE_A_PATTERN and setting != in_effect[name]:
             continue
         program = setting.value.partition(" ")[0] if name in _MAY_HAVE_ARGUMENTS else setting.value
+        if name in _MAY_BE_RELATIVE and not program.startswith("/") and _finds_relative(candidate):
+            program = str(candidate.etc_dir / program)
         # A pattern may match nothing: that is an empty directory of scripts.
         if (
             name in _MAY_BE_A_PATTERN
@@ -39,6 +42,11 @@ def check(candidate: Candidate, site: Site) -> Iterator[Finding]:
             yield setting.finding("program_missing", message, "warning")
         else:
             yield setting.finding("program_missing", f"{program} {problem}")
+
+
+def _finds_relative(candidate: Candidate) -> bool:
+    """Beside slurm.conf."""
+    return candidate.version() >= (23, 11)
 
 
 def _problem(program: str) -> str | None:

@@ -1,6 +1,7 @@
 """Measures for how long slurmctld answers nothing. It runs inside the lab.
 
-One line of standard input starts the listening, and the next ends it and prints the seconds.
+One line of standard input starts the listening. The next ends it, and prints the seconds of
+silence before the old process had exited, and the rest.
 """
 
 import select
@@ -9,6 +10,9 @@ import subprocess
 import sys
 import time
 from itertools import pairwise
+from pathlib import Path
+
+from slurmroll_apps.lab.headnode import SLURMCTLD_PID_FILE
 
 PAUSE = 0.01
 SHORTEST_SILENCE = 0.05  # two answers in a row are closer than this
@@ -25,13 +29,16 @@ def answers(address):
 
 def listen(address):
     heard, is_over = [time.perf_counter()], False
+    old, stopping = Path("/proc", Path(SLURMCTLD_PID_FILE).read_text().strip()), None
     while True:
+        if stopping is None and not old.exists():
+            stopping = time.perf_counter() - heard[-1]
         is_over = is_over or bool(select.select([sys.stdin], [], [], PAUSE)[0])
         if answers(address):
             heard.append(time.perf_counter())
             if is_over:
                 gaps = (later - earlier for earlier, later in pairwise(heard))
-                return sum(gap for gap in gaps if gap > SHORTEST_SILENCE)
+                return stopping, sum(gap for gap in gaps if gap > SHORTEST_SILENCE) - stopping
         elif is_over:
             time.sleep(PAUSE)
 
@@ -44,7 +51,7 @@ def main():
         print(flush=True)
         seconds = listen(address)
         sys.stdin.readline()
-        print(seconds, flush=True)
+        print(*seconds, flush=True)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,10 @@ class Row:
         ratio = self.ours / self.baseline
         verdict = f"{self.target:g}{', **missed**' * (ratio > self.target)}" if self.target else ""
         cells = (
-            *(self.work, f"{self.ours:.3g} {self.unit}"),
-            *(f"{self.baseline_name}: {self.baseline:.3g} {self.unit}", f"{ratio:.2f}", verdict),
+            *(self.work, self._amount(self.ours)),
+            *(f"{self.baseline_name}: {self._amount(self.baseline)}", f"{ratio:.2f}", verdict),
         )
         return f"| {' | '.join(cells)} |"
+
+    def _amount(self, value):
+        return f"{value:,.0f} {self.unit}" if value >= 100 else f"{value:.3g} {self.unit}"

@@ -3,6 +3,7 @@
 import random
 import time
 from collections import defaultdict
+from functools import partial
 from statistics import median
 
 from benchmarks.lab import InsideProgram, queues, running_stack
@@ -31,9 +32,11 @@ def _rows_of(alternation, slurm, rounds):
         yield Row(f"{work}; {where}", seconds[outcome], "floor", seconds["floor"], target)
     if targets:
         # In rounds of its own, since the listener takes a share of the machine.
-        silence = alternation.medians(rounds, _listening(alternation.stack))
-        work = f"slurmctld answers nothing; {where}"
-        yield Row(work, silence["applied"], "floor", silence["floor"], 1.1)
+        stops = []
+        rest = alternation.medians(rounds, _listening(alternation.stack, stops), ("applied",))
+        # Both stop it by the same call, and chance decides whether that takes 0 s or 1 s.
+        ours, floor = (median(stops) + rest[name] for name in ("applied", "floor"))
+        yield Row(f"slurmctld answers nothing; {where}", ours, "floor", floor, 1.1)
 
 
 def _seconds_of(act):
@@ -42,13 +45,15 @@ def _seconds_of(act):
     return time.perf_counter() - began
 
 
-def _listening(stack):
+def _listening(stack, stops):
     listener = InsideProgram(stack, "silence.py")
 
     def silence_of(act):
         listener.ask()
         act()
-        return float(listener.ask())
+        stopping, rest = map(float, listener.ask().split())
+        stops.append(stopping)
+        return rest
 
     return silence_of
 
@@ -62,12 +67,8 @@ class Alternation:
         self._added = 0
         self._rng = random.Random(0)
 
-    def medians(self, rounds, measure):
-        acts = {
-            "floor": self._floor.ask,
-            "applied": lambda: self._apply("applied"),
-            "unchanged": lambda: self._apply("unchanged"),
-        }
+    def medians(self, rounds, measure, outcomes=tuple(WORK)):
+        acts = {"floor": self._floor.ask} | {each: partial(self._apply, each) for each in outcomes}
         figures = defaultdict(list)
         for _ in range(rounds):
             self._added += 1

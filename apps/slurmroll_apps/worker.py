@@ -1,5 +1,6 @@
 """Starting a head node's worker."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -115,6 +116,9 @@ def _serve(runner: Runner, app: "Celery[Any]") -> None:
         loglevel="INFO",
         quiet=True,
     )
+    # The pool shares what is loaded by now, as long as no search for garbage touches it.
+    gc.freeze()
+    gc.set_threshold(2_000)
     try:
         worker.start()
     finally:

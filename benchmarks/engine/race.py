@@ -24,9 +24,12 @@ from slurmroll.updates.names import Step
 from slurmroll.updates.record import Record
 from slurmroll.updates.request import Request, new_id
 from slurmroll_apps.private_redis import PrivateRedis
+from slurmroll_tasks.work import Nothing
+from tests.support.engine import Engine
 from tests.support.lab import cluster_config
 from tests.support.stack import Stack
 
+CONFIG = cluster_config()
 SEVEN = [
     *(Step.STOP_CLUSTERMGTD, Step.MOUNT_STORAGE, Step.REPLACE_NODES, Step.GENERATE_CONFIGS),
     *(Step.RESTART_SLURMCTLD, Step.RECONFIGURE, Step.START_CLUSTERMGTD),
@@ -65,15 +68,10 @@ class Ours(Contender):
         directory.mkdir()
         self._stack = Stack.simulated(directory, redis)
         self._records = Records(self._stack.raw_redis(), "lab")
-        self._config = cluster_config()
         super().__init__(directory, "idle_worker", self._stack.site_file, redis.url)
 
     def begin(self):
-        request = Request(cluster="lab", config=self._config)
-        record = Record.of(new_id(), request)
-        record.reroute(SEVEN)
-        self._records.create(record, request)
-        return record.id
+        return _enqueue(self._records, "lab")
 
     def time_run(self):
         began = time.perf_counter()
@@ -115,6 +113,32 @@ class BareCelery(Contender):
         return time.perf_counter() - began
 
 
+class RecordsAlone:
+    """Our locks and records around the same steps, in this process, with no Celery."""
+
+    def __init__(self, directory, redis):
+        self._engine = engine = Engine(directory, redis.url, cluster="alone")
+        engine.runner._perform = lambda *_: Nothing("idle")
+
+    def time_run(self):
+        began = time.perf_counter()
+        update_id = _enqueue(self._engine.runner.records, "alone")
+        self._engine._dispatcher.tick()
+        for step in SEVEN:
+            self._engine.runner.deliver(update_id, step)
+        seconds = time.perf_counter() - began
+        assert self._engine.client.status(update_id).is_final
+        return seconds
+
+
+def _enqueue(records, cluster):
+    request = Request(cluster=cluster, config=CONFIG)
+    record = Record.of(new_id(), request)
+    record.reroute(SEVEN)
+    records.create(record, request)
+    return record.id
+
+
 def rows(rounds):
     with ExitStack() as stack:
         directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bench-")))
@@ -133,9 +157,11 @@ def rows(rounds):
             contender.time_run()
             return seconds
 
-        alternate((*both, bare), 10, methodcaller("time_run"))
-        ours, theirs, least = alternate((*both, bare), 10 * rounds, methodcaller("time_run"))
+        everyone = (*both, bare, RecordsAlone(directory / "alone", redis))
+        alternate(everyone, 10, methodcaller("time_run"))
+        ours, theirs, least, alone = alternate(everyone, 10 * rounds, methodcaller("time_run"))
         yield Row("Engine: seven no-op steps", ours, "DBOS", theirs, 0.5)
         yield Row("A bare Celery chain of seven, for comparison", least, "DBOS", theirs)
+        yield Row("Our records and locks without Celery, for comparison", alone, "DBOS", theirs)
         ours, theirs = alternate(both, rounds, recover)
         yield Row("From a killed worker's restart to its next step", ours, "DBOS", theirs, 0.5)

@@ -331,3 +331,13 @@ def test_history_shows_a_checkouts_commit(tmp_path, redis_url):
     entries = [entry.model_dump(mode="json") for entry in engine.client.history("lab")]
     shown = [line.text.strip() for line in history_lines(entries, 1)]
     assert f"git commit: {git(folder, 'rev-parse', 'HEAD')}" in shown
+
+
+def test_an_absolute_include_in_an_included_file_tells_where_the_directory_belongs(tmp_path):
+    files = {
+        "slurm.conf": f"{SLURM_CONF}include queues.conf\n",
+        "queues.conf": "include /opt/slurm/etc/more/q.conf\n",
+        "more/q.conf": "NodeName=far1\n",
+    }
+
+    assert not dialects.validate(inputs(write(tmp_path, files)))

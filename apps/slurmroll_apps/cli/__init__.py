@@ -71,7 +71,7 @@ def command_line() -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     # Python's last search for garbage would take a tenth of a short command's time.
     atexit.register(gc.freeze)
-    gc.set_threshold(50_000)  # imports and large clusters make many objects, and little garbage
+    gc.set_threshold(50_000)  # imports make many objects, and little garbage
     args = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

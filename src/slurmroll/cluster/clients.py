@@ -104,7 +104,7 @@ class Clients:
         return version_in(result.stdout, result)
 
     def live_lines(self) -> list[Line]:
-        """The lines of slurm.conf and its includes; none if they do not load."""
+        """Those of slurm.conf and its includes, but for nodes; none if they do not load."""
         texts, lines = self._parsed
         try:
             if not texts or any(self._read(path) != text for path, text in texts.items()):
@@ -114,6 +114,7 @@ class Clients:
                     lambda path: texts.setdefault(path, self._read(path)),
                     self.installed_version,
                 )
+                lines = [line for line in lines if line.kind != "nodename"]
                 self._parsed = texts, lines
         except (Refused, Fault):
             return []

@@ -70,10 +70,14 @@ class Journal:
 
     def recent_commit(self, update_id: str, request: Request) -> Committed | None:
         """This very update's revision, if it is one of the last few."""
-        for stored in filter(
-            None, map(self.revision, self.revision_numbers()[: -_RECENT - 1 : -1])
-        ):
-            if stored.entry.update_id == update_id and stored.request_digest == request.digest():
+        for number in self.revision_numbers()[: -_RECENT - 1 : -1]:
+            if not _mentions(self._path("revisions", number), update_id):
+                continue
+            stored = self.revision(number)
+            if stored and (stored.entry.update_id, stored.request_digest) == (
+                update_id,
+                request.digest(),
+            ):
                 return stored
         return None
 
@@ -211,16 +215,23 @@ class Journal:
 def _read(path: Path, model: type[Stored]) -> Stored | None:
     with _reporting(path), suppress(FileNotFoundError):
         try:
-            return cast(Stored, _parser(path, model)(path.read_bytes()))
+            return cast(Stored, _parser(path.parent, model)(path.read_bytes()))
         except ValueError:
             # Pydantic's own message would quote the content, which can hold a password.
             raise Fault("journal_damaged", f"{path} is damaged: restore it") from None
     return None
 
 
+def _mentions(path: Path, text: str) -> bool:
+    """Far cheaper than reading it."""
+    with _reporting(path), suppress(FileNotFoundError):
+        return json.dumps(text).encode() in path.read_bytes()
+    return False
+
+
 @lru_cache(maxsize=24)
-def _parser(_path: Path, model: type[BaseModel]) -> Callable[[bytes], BaseModel]:
-    """Remembers only a file's latest content, since a rollout's is large and changes often."""
+def _parser(_folder: Path, model: type[BaseModel]) -> Callable[[bytes], BaseModel]:
+    """Remembers only the latest file of a kind, since any of them can be large."""
     return lru_cache(maxsize=1)(lambda content: model.model_validate(json.loads(content)))
 
 

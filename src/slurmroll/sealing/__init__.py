@@ -30,6 +30,7 @@ _SLURMS = (
     rf"(?:({_GAP})(?!{_WHAT_MAY_FOLLOW})((?:{_CONTINUED}|[^\r\n])++))?"
 )
 _MARKABLE = re.compile("|".join([TOKEN.pattern, _SLURMS, _LIKELY, _IN_YAML, _IN_URL]))
+_SIGNS = ("pass", "secret", "token", "key", "://")  # one is in all that `_MARKABLE` changes
 _SEALED = re.compile(_BOX)
 _CERTAIN = re.compile(rf"(\b(?:Storage|JobComp)Pass{_GAP}={_GAP})({_VALUE})", re.IGNORECASE)
 _KEY_NAME = re.compile(r".*\.(key|jwks|keytab)")
@@ -58,7 +59,8 @@ def with_passwords_marked(text: str) -> str:
             for before, value in zip(parts[::2], parts[1::2], strict=True)
         )
 
-    return _MARKABLE.sub(mark, text)
+    folded = text.casefold()
+    return _MARKABLE.sub(mark, text) if any(sign in folded for sign in _SIGNS) else text
 
 
 def has_clear_password(text: str) -> bool:

@@ -1,14 +1,15 @@
 """slurm.conf as the controller understands it: settings, nodes and partitions."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import prod
 
 from slurmroll.slurm import hostlist
-from slurmroll.slurm.syntax import Line, Reader, read_lines
+from slurmroll.slurm.syntax import Line, Pairs, Reader, read_lines
 
 MAX_NAMES = 5_000_000
 
@@ -74,24 +75,29 @@ def interpret(lines: list[Line], paths: list[str]) -> SlurmConf:
     node_sets: dict[str, tuple[dict[str, str], Line]] = {}
     partitions: dict[str, tuple[dict[str, str], Line]] = {}
     names = _Names(nodes)
+
+    @lru_cache(maxsize=256)  # so that alike lines share one mapping
+    def node_values(pairs: Pairs) -> Mapping[str, str]:
+        values = defaults["nodename"] | _by_key(pairs)
+        # An old name for CPUs, over which even a default of CPUs wins.
+        if "procs" in values:
+            values.setdefault("cpus", values.pop("procs"))
+        return values
+
     for line in lines:
-        name = line.pairs[0][1]
-        values = {_SYNONYMS.get(key.lower(), key.lower()): text for key, text in line.pairs[1:]}
-        if line.kind in defaults and name.upper() == "DEFAULT":
-            defaults[line.kind] |= values
-            if len(defaults[line.kind]) > _MAX_DEFAULTS:
+        kind, name, rest = line.kind, line.pairs[0][1], line.pairs[1:]
+        if kind in defaults and name.upper() == "DEFAULT":
+            defaults[kind] |= _by_key(rest)
+            node_values.cache_clear()
+            if len(defaults[kind]) > _MAX_DEFAULTS:
                 raise line.refusal("too_large", f"over {_MAX_DEFAULTS} keys have a default")
-        elif line.kind == "nodename":
-            values = defaults["nodename"] | values
-            # An old name for CPUs, over which even a default of CPUs wins.
-            if "procs" in values:
-                values.setdefault("cpus", values.pop("procs"))
-            names.define(name, NodeSpec(values, line))
-        elif line.kind == "partitionname":
-            partitions[name] = (defaults["partitionname"] | values, line)
-        elif line.kind == "nodeset":
-            node_sets[name] = (values, line)
-        elif line.kind not in ("downnodes", "frontendname"):
+        elif kind == "nodename":
+            names.define(name, NodeSpec(node_values(rest), line))
+        elif kind == "partitionname":
+            partitions[name] = (defaults["partitionname"] | _by_key(rest), line)
+        elif kind == "nodeset":
+            node_sets[name] = (_by_key(rest), line)
+        elif kind not in ("downnodes", "frontendname"):
             for key, text in line.pairs:
                 if key.lower() in _REPEATABLE:
                     settings.setdefault(key.lower(), []).append(text)
@@ -106,6 +112,10 @@ def interpret(lines: list[Line], paths: list[str]) -> SlurmConf:
     }
     joined = {key: "\n".join(texts) for key, texts in settings.items()}
     return SlurmConf(joined, nodes, specs, tuple(lines), tuple(paths))
+
+
+def _by_key(pairs: Pairs) -> dict[str, str]:
+    return {sys.intern(_SYNONYMS.get(key.lower(), key.lower())): text for key, text in pairs}
 
 
 class _Names:

@@ -10,6 +10,7 @@ MAX_HOSTS = 1_000_000
 MAX_NAME = 255
 
 _ITEM = re.compile(r"(?:[^\[\],\s]|\[[^\[\]]*\])++")
+_PLAIN = re.compile(rf"[^\[\],\s]{{1,{MAX_NAME}}}")
 _BRACKETS = re.compile(r"\[([^\]]*)\]")
 _RANGE = re.compile(r"([0-9]{1,18})(?:-([0-9]{1,18}))?")
 _DIGITS = "0123456789"
@@ -22,6 +23,8 @@ class HostlistError(ValueError):
 
 
 def expand(hostlist: str) -> list[str]:
+    if _PLAIN.fullmatch(hostlist):
+        return [hostlist]
     hosts: list[str] = []
     for prefix, brackets, _ in _items(hostlist):
         names = [prefix]

@@ -2,13 +2,17 @@
 
 import posixpath
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
 from slurmroll.errors import Refused
 from slurmroll.findings import Finding
 
 Reader = Callable[[str], str | None]
+Pairs = tuple[tuple[str, str], ...]
 Version = Callable[[], tuple[int, int]]
 
 MAX_INCLUDE_DEPTH = 16
@@ -19,6 +23,7 @@ MAX_LINES_AND_KEYS = 1_000_000
 MAX_FAULTS = 200
 
 _PATH_MAX = 4096
+_WORTH_KEEPING = 50_000  # characters
 _SPACE = " \t\n\r\v\f"  # to Slurm, a no-break space is part of a word
 _BEFORE_COMMENT = re.compile(r"(?:[^#\\]+|\\.?)*+")
 _ESCAPE = re.compile(r"\\(.)")
@@ -30,7 +35,7 @@ _PAIR = re.compile(r'\s*([A-Za-z0-9_.]+)\s*([-*+/]?)=\s*(?:"([^"]*)"(?=\s|$)|(\S
 class Line:
     path: str
     number: int
-    pairs: tuple[tuple[str, str], ...]  # keys as written
+    pairs: Pairs  # keys as written
 
     @property
     def kind(self) -> str:
@@ -63,64 +68,107 @@ def read_lines(
     `version` is called only for an include that versions of Slurm look for in different places.
     Without it, both are tried. With `faults`, bad lines are noted there and passed over.
     """
-    lines: list[Line] = []
-    paths: list[str] = []
-    characters = lines_and_keys = 0
-    cluster_name = "%c"
-
-    def locate(name: str, includer: str) -> str:
-        old, new = (
-            posixpath.normpath(posixpath.join(posixpath.dirname(file), name))
-            for file in (includer, top)
-        )
-        if old == new:
-            return new
-        return new if (version() > (22, 5) if version else read(new) is not None) else old
-
-    def visit(path: str, text: str, depth: int) -> None:
-        nonlocal characters, lines_and_keys
-        characters += len(text)
-        lines_and_keys += text.count("\n") + text.count("=")
-        if characters > MAX_CHARACTERS or lines_and_keys > MAX_LINES_AND_KEYS:
-            limits = f"{MAX_CHARACTERS // 2**20} MiB, or {MAX_LINES_AND_KEYS:,} lines and keys"
-            raise _refusal("too_large", f"has over {limits}, with its includes", top, None)
-        paths.append(path)
-        for number, line in logical_lines(text):
-            try:
-                visit_line(path, number, line, depth)
-            except Refused as refused:
-                # A limit ends the reading, since going on could take exponential time.
-                if faults is None or refused.code in ("include_loop", "too_large", "too_many"):
-                    raise
-                if len(faults) >= MAX_FAULTS:
-                    message = f"has over {MAX_FAULTS} errors, and was read no further"
-                    raise _refusal("too_many", message, path, number) from None
-                faults.extend(refused.findings)
-
-    def visit_line(path: str, number: int, line: str, depth: int) -> None:
-        nonlocal cluster_name
-        match = _INCLUDE.fullmatch(line)
-        if match is None:
-            lines.append(Line(path, number, _pairs(line, path, number)))
-            for key, text in lines[-1].pairs:
-                if key.lower() == "clustername":
-                    cluster_name = text.lower()
-            return
-        included = locate(match[1][:_PATH_MAX].replace("%c", cluster_name[:_PATH_MAX]), path)
-        if depth >= MAX_INCLUDE_DEPTH:
-            message = f"{included} includes itself, or lies over {MAX_INCLUDE_DEPTH} includes deep"
-            raise _refusal("include_loop", message, path, number)
-        if len(paths) >= MAX_INCLUDES:
-            raise _refusal("include_loop", f"over {MAX_INCLUDES:,} includes", path, number)
-        if (content := read(included)) is None:
-            raise _refusal("include_missing", f"{included} does not exist", path, number)
-        visit(included, content, depth + 1)
-
     content = read(top)
     if content is None:
         raise _refusal("slurm_conf_missing", "does not exist", top, None)
-    visit(top, content, 0)
-    return lines, paths
+    reading = _Reading(top, read, version, faults)
+    reading.visit(top, content, 0)
+    return reading.lines, reading.paths
+
+
+class _Include(NamedTuple):
+    number: int
+    name: str
+
+
+class _BadLine(NamedTuple):
+    number: int
+    message: str
+
+
+class _Reading:
+    def __init__(
+        self, top: str, read: Reader, version: Version | None, faults: list[Finding] | None
+    ) -> None:
+        self._top, self._read, self._version, self._faults = top, read, version, faults
+        self.lines: list[Line] = []
+        self.paths: list[str] = []
+        self._characters = self._lines_and_keys = 0
+        self._cluster_name = "%c"
+
+    def visit(self, path: str, text: str, depth: int) -> None:
+        self._characters += len(text)
+        self._lines_and_keys += text.count("\n") + text.count("=")
+        if self._characters > MAX_CHARACTERS or self._lines_and_keys > MAX_LINES_AND_KEYS:
+            limits = f"{MAX_CHARACTERS // 2**20} MiB, or {MAX_LINES_AND_KEYS:,} lines and keys"
+            raise _refusal("too_large", f"has over {limits}, with its includes", self._top, None)
+        self.paths.append(path)
+        parse = _parse_once if len(text) > _WORTH_KEEPING else _parse
+        for item in parse(path, text):
+            if isinstance(item, Line):
+                self.lines.append(item)
+                for key, value in item.pairs:
+                    if key.lower() == "clustername":
+                        self._cluster_name = value.lower()
+            elif isinstance(item, _Include):
+                self._include(path, item, depth)
+            else:
+                self._fault("slurm_syntax", item.message, path, item.number)
+
+    def _include(self, path: str, include: _Include, depth: int) -> None:
+        # A limit ends the reading, since going on could take exponential time.
+        name = include.name[:_PATH_MAX].replace("%c", self._cluster_name[:_PATH_MAX])
+        included, number = self._locate(name, path), include.number
+        if depth >= MAX_INCLUDE_DEPTH:
+            message = f"{included} includes itself, or lies over {MAX_INCLUDE_DEPTH} includes deep"
+            raise _refusal("include_loop", message, path, number)
+        if len(self.paths) >= MAX_INCLUDES:
+            raise _refusal("include_loop", f"over {MAX_INCLUDES:,} includes", path, number)
+        if (content := self._read(included)) is None:
+            self._fault("include_missing", f"{included} does not exist", path, number)
+        else:
+            self.visit(included, content, depth + 1)
+
+    def _locate(self, name: str, includer: str) -> str:
+        old, new = (
+            posixpath.normpath(posixpath.join(posixpath.dirname(file), name))
+            for file in (includer, self._top)
+        )
+        if old == new:
+            return new
+        is_new = self._version() > (22, 5) if self._version else self._read(new) is not None
+        return new if is_new else old
+
+    def _fault(self, code: str, message: str, path: str, number: int) -> None:
+        if self._faults is None:
+            raise _refusal(code, message, path, number)
+        if len(self._faults) >= MAX_FAULTS:
+            message = f"has over {MAX_FAULTS} errors, and was read no further"
+            raise _refusal("too_many", message, path, number)
+        self._faults += _refusal(code, message, path, number).findings
+
+
+def _parse(path: str, text: str) -> Iterator[Line | _Include | _BadLine]:
+    shared: dict[tuple[str, str], tuple[str, str]] = {}  # node lines repeat most of their pairs
+    faults = 0
+    for number, line in logical_lines(text):
+        if match := _INCLUDE.fullmatch(line):
+            yield _Include(number, match[1])
+            continue
+        try:
+            pairs = tuple([shared.setdefault(pair, pair) for pair in _pairs(line)])
+        except ValueError as error:
+            yield _BadLine(number, str(error))
+            if (faults := faults + 1) > MAX_FAULTS:
+                return
+        else:
+            yield Line(path, number, pairs)
+
+
+@lru_cache(maxsize=2)
+def _parse_once(path: str, text: str) -> tuple[Line | _Include | _BadLine, ...]:
+    """An update reads a file's old and new text a dozen times."""
+    return tuple(_parse(path, text))
 
 
 def format_pairs(pairs: Iterable[tuple[str, str]]) -> str:
@@ -130,23 +178,22 @@ def format_pairs(pairs: Iterable[tuple[str, str]]) -> str:
     return line.replace("\\", "\\\\").replace("#", "\\#")
 
 
-def _pairs(line: str, path: str, number: int) -> tuple[tuple[str, str], ...]:
+def _pairs(line: str) -> list[tuple[str, str]]:
     if "\0" in line:  # Slurm would stop reading there
-        raise _refusal("slurm_syntax", "the line holds a NUL character", path, number)
+        raise ValueError("the line holds a NUL character")
     pairs: list[tuple[str, str]] = []
     position = 0
     while position < len(line):
         match = _PAIR.match(line, position)
-        if not match and pairs and pairs[-1][0].lower().endswith("pass"):
+        if not match and pairs and (key := pairs[-1][0]).lower().endswith("pass"):
             # What follows is likely the rest of the password, so it is not shown.
-            message = f"text follows the value of {pairs[-1][0]}; put one with spaces in quotes"
-            raise _refusal("slurm_syntax", message, path, number)
+            raise ValueError(f"text follows the value of {key}; put one with spaces in quotes")
         if not match:
             word = line[position:].strip(_SPACE).partition(" ")[0][:80]
-            raise _refusal("slurm_syntax", f"expected Key=Value, found {word!r}", path, number)
-        pairs.append((match[1], match[4] if match[3] is None else match[3]))
+            raise ValueError(f"expected Key=Value, found {word!r}")
+        pairs.append((sys.intern(match[1]), match[4] if match[3] is None else match[3]))
         position = match.end()
-    return tuple(pairs)
+    return pairs
 
 
 def _refusal(code: str, message: str, path: str, number: int | None) -> Refused:

@@ -87,7 +87,8 @@ def likely_etc_dir(directory: Directory) -> str:
     longest_first = sorted(directory.files, key=len, reverse=True)
     text = directory.files.get("slurm.conf", "")
     cluster = match[1].lower() if (match := _CLUSTER_NAME.search(text)) else "%c"
-    for written in _ABSOLUTE_INCLUDE.findall(text)[:100]:
+    includes = _ABSOLUTE_INCLUDE.findall("\n".join([text, *directory.files.values()]))
+    for written in includes[:100]:
         included = written[:4096].replace("%c", cluster)
         for name in longest_first:
             if included.endswith(f"/{name}") and (parent := included[: -len(name) - 1]):

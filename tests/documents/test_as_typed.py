@@ -139,7 +139,7 @@ def test_a_custom_setting_stays_one_value_on_each_kind_of_line():
     def pairs(revision):
         names = ("include_file_slurm.conf", "cpu_partition.conf")
         texts = (configs.file(revision, name).content for name in names)
-        return [list(syntax._pairs(line, "", 0)) for text in texts for line in configs.lines(text)]
+        return [syntax._pairs(line) for text in texts for line in configs.lines(text)]
 
     plain = pairs(configs.render(edit("PLAIN")))
     for text, revision in accepted(edit):

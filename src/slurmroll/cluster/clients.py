@@ -37,7 +37,7 @@ _MAX_PATIENCE = 100  # above this, every client prints a warning
 _PASSING = re.compile(
     r"unable to contact|timed out|zero bytes|connection (refused|reset|failure)|standby mode"
     r"|communication \w+ failure|temporarily|try again|in progress|munge|authentication error"
-    r"|unexpected message",  # what a controller that dies in mid-call leaves
+    r"|unexpected (message|missing socket)",  # what a controller that dies in mid-call leaves
     re.IGNORECASE,
 )
 # Times in seconds, and the tasks of a job array in full.

@@ -252,7 +252,8 @@ def test_clustermgtd_beats_and_replaces_a_drained_static_node(bench, slurm):
 
     cluster.clustermgtd.start()
 
-    bench.until(lambda: bench.flags(D) == {"idle", "cloud"}, 200)
+    # A node shows as idle a moment before its slurmd has told of the boot.
+    bench.until(lambda: bench.flags(D) == {"idle", "cloud"} and slurm.boot_times([D])[D], 200)
     assert slurm.boot_times([D])[D] > drained
     assert drained < cluster.fleet.last_heartbeat() <= cluster.clock.now()
 

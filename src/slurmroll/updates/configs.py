@@ -13,8 +13,10 @@ from slurmroll.sealing import TOKEN, has_clear_password, is_clear_key
 SECRET_NAME = re.compile(r"(?i)openhpc_munge_key(_b64)?|\w*_password|(Storage|JobComp)Pass")
 
 _FORMS: dict[str, type[Config]] = {"text": Document, "files": Directory, "evaluated": Inventory}
+# A comment is searched for the telling names and for URLs, since "password:" may be prose there.
 _PASSWORD = re.compile(
-    r"""(?im)^[^#\n]*?(?:(JobCompPass|StoragePass|passw(?:or)?d|authtok)"""
+    r"""(?im)^[^#\n]*?(?:#[^\n]*?(?=JobCompPass|StoragePass|authtok|://))?"""
+    r"""(?:(JobCompPass|StoragePass|passw(?:or)?d|authtok)"""
     r"""["']?[ \t]*(?:=|:(?![\w-]))"""
     r"""(?!\s*["']?(?:\{se(?:cret|aled):|arn:|null\b|["']\s))"""
     r"""|://[^\s:/@]{1,200}:[^\s/@]{1,200}@)"""

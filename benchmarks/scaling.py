@@ -1,15 +1,14 @@
 """What ten times the input costs slurmroll itself. Slurm's processes are left out."""
 
-import threading
 import time
 import tracemalloc
-from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
 from benchmarks.lab import queues, running_stack, scattered_directory
 from benchmarks.table import Row
 from slurmroll.simulator.slots import SlotCluster
+from tests.support.threads import repeating
 
 TENFOLD = 12
 MEMORY_LIMIT = 300  # MB, for a worker at 50,000 nodes
@@ -61,7 +60,7 @@ def _remove_nodes(rounds):
 def _cost(stack, configs):
     """The median CPU seconds of the worker for one update, and its peak MB over all of them."""
     processes, seconds = [stack.worker.pid, *stack.pool()], []
-    with _sampling(lambda: sum(map(_megabytes, processes))) as memory:
+    with repeating(lambda: sum(map(_megabytes, processes)), 0.05) as memory:
         for config in configs:
             before = sum(map(_cpu_seconds, processes))
             status = stack.submit(config).wait(900)
@@ -77,23 +76,6 @@ def _cpu_seconds(pid):
 def _megabytes(pid):
     lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith("Pss:")) * 1024 / 1e6
-
-
-@contextmanager
-def _sampling(measure):
-    samples, over = [], threading.Event()
-
-    def sample():
-        while not over.wait(0.05):
-            samples.append(measure())
-
-    sampler = threading.Thread(target=sample)
-    sampler.start()
-    try:
-        yield samples
-    finally:
-        over.set()
-        sampler.join()
 
 
 def _fill_slots(hosts, rounds):

@@ -3,7 +3,6 @@
 import json
 import threading
 import time
-from contextlib import contextmanager
 
 import pytest
 
@@ -15,6 +14,7 @@ from slurmroll.slurm import hostlist
 from tests.lab import looking
 from tests.support.lab import cluster_config, eventually, queue
 from tests.support.rollouts import Verdicts
+from tests.support.threads import repeating
 
 FOUR = cluster_config(queue(static=4, dynamic=0))
 NODES = hostlist.expand("q-st-cr-[1-4]")
@@ -48,28 +48,6 @@ def launches(lab):
 
 def rollout_of(real, update_id):
     return real.client.status(update_id).rollout
-
-
-@contextmanager
-def repeating(action, pause):
-    """Yields the list that collects its results."""
-    results, failures, stop = [], [], threading.Event()
-
-    def repeat():
-        try:
-            while not stop.wait(pause):
-                results.append(action())
-        except Exception as error:
-            failures.append(error)
-
-    thread = threading.Thread(target=repeat)
-    thread.start()
-    try:
-        yield results
-    finally:
-        stop.set()
-        thread.join()
-    assert not failures
 
 
 def test_a_bad_canary_stops_it_and_then_every_node_is_replaced_under_jobs(make_real, check):

@@ -10,6 +10,7 @@ from slurmroll import Refused, Unreachable, broker
 from slurmroll.store.connection import redis_url
 from slurmroll.store.safety import redis_findings
 from slurmroll_apps import conda_forge
+from tests.store.servers import certificate
 from tests.support.changes import ended
 from tests.support.lab import eventually, queue
 from tests.support.stack import COMMAND, Stack
@@ -69,14 +70,6 @@ def test_a_redis_that_evicts_is_refused_and_its_password_is_never_shown(tcp_redi
     with pytest.raises(Unreachable) as refusal:
         errors(f"redis://:mistaken@127.0.0.1:{port}")
     assert "mistaken" not in str(refusal.value)
-
-
-def certificate(directory, name):
-    key, crt = directory / f"{name}.key", directory / f"{name}.crt"
-    argv = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
-    argv += ["-nodes", "-subj", f"/CN={name}", "-addext", "subjectAltName=IP:127.0.0.1"]
-    subprocess.run([*argv, "-keyout", key, "-out", crt], check=True, capture_output=True)
-    return key, crt
 
 
 def test_tls_works_end_to_end_and_is_always_verified(tcp_redis, tmp_path):
